@@ -1,0 +1,144 @@
+//! `regen [--check] [HEADER]`: writes the checked-in bindings of `cuda-launch-sys`.
+
+mod abi;
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use quote::quote;
+use regex::Regex;
+use syn::{File, ForeignItem, ForeignItemFn, ImplItem, Item};
+
+use crate::{shell, wheels};
+
+const NOTICE: &str = "Written by `cargo xtask regen`. Do not edit.";
+
+/// Types that no listed function mentions: the enums behind `unsigned` flags.
+const EXTRA_TYPES: &str = "CU(event_flags|stream_flags|graphInstantiate_flags|graphDependencyType)";
+
+pub fn run(arguments: &[String]) -> Result<()> {
+    let check = arguments.iter().any(|argument| argument == "--check");
+    let others: Vec<&String> = arguments.iter().filter(|argument| *argument != "--check").collect();
+    let header = match others[..] {
+        [] => wheels::toolkit(wheels::PINNED)?.join("include/cuda.h"),
+        [path] if !path.starts_with('-') => PathBuf::from(path),
+        _ => bail!("usage: cargo xtask regen [--check] [HEADER]"),
+    };
+    let symbols: Vec<&str> =
+        include_str!("symbols.txt").lines().filter(|line| !line.starts_with('#')).collect();
+
+    let mut types: File = syn::parse_str(&name_anonymous(&bindgen(&header, &symbols)?)?)?;
+    let functions = take_functions(&mut types);
+    for symbol in symbols {
+        let declared = functions.iter().any(|function| function.sig.ident == symbol);
+        ensure!(
+            declared,
+            "{} lacks {symbol}; give the {} header",
+            header.display(),
+            wheels::PINNED
+        );
+    }
+    drop_sentinels(&mut types);
+    types.items.push(result_names(&types)?);
+
+    let text = prettyplease::unparse(&types);
+    let files = [
+        ("abi.tsv", format!("# {NOTICE}\n{}", abi::facts(&types, &text)?)),
+        ("types.rs", format!("// {NOTICE}\n\n{text}")),
+        ("functions.rs", format!("// {NOTICE}\n\n{}", table(&functions))),
+    ];
+    let folder = shell::root().join("cuda-launch-sys/src/generated");
+    files.iter().try_for_each(|(name, text)| {
+        shell::write_or_check(&folder.join(name), text, check, "regen")
+    })
+}
+
+fn bindgen(header: &Path, symbols: &[&str]) -> Result<String> {
+    let path = header.to_str().context("the header's path is not Unicode")?;
+    let generate = || {
+        let bindings = bindgen::builder()
+            .header(path)
+            // Declares every versioned symbol, and leaves bare names as the oldest ABI.
+            .clang_arg("-D__CUDA_API_VERSION_INTERNAL")
+            .allowlist_function(symbols.join("|"))
+            .allowlist_type(EXTRA_TYPES)
+            .allowlist_var("CU_GRAPH_KERNEL_NODE_PORT_.*")
+            .default_enum_style(bindgen::EnumVariation::NewType {
+                is_bitfield: false,
+                is_global: false,
+            })
+            .override_abi("system".parse().map_err(|error: String| anyhow!(error))?, ".*")
+            .anon_fields_prefix("variant")
+            .use_core()
+            .derive_default(true)
+            .generate_comments(false)
+            .disable_header_comment()
+            .formatter(bindgen::Formatter::None)
+            .generate()?;
+        Ok(bindings.to_string().replace("extern \"C\"", "extern \"system\""))
+    };
+    std::panic::catch_unwind(generate)
+        .map_err(|_| anyhow!("bindgen needs libclang (`libclang-dev` on Debian)"))?
+}
+
+/// bindgen numbers anonymous types, and the numbers shift between headers. Their fields do not.
+fn name_anonymous(source: &str) -> Result<String> {
+    let field = Regex::new(r"pub (\w+) : ((\w+)__bindgen_ty_\d+)\b")?;
+    let mut named = source.to_owned();
+    for found in field.captures_iter(source) {
+        let numbered = Regex::new(&format!(r"\b{}\b", &found[2]))?;
+        named = numbered.replace_all(&named, format!("{}_{}", &found[3], &found[1])).into_owned();
+    }
+    ensure!(!named.contains("__bindgen_ty"), "an anonymous type has no field to name it after");
+    Ok(named)
+}
+
+fn take_functions(file: &mut File) -> Vec<ForeignItemFn> {
+    let mut functions = Vec::new();
+    file.items.retain(|item| {
+        let Item::ForeignMod(block) = item else { return true };
+        functions.extend(block.items.iter().filter_map(|item| match item {
+            ForeignItem::Fn(function) => Some(function.clone()),
+            _ => None,
+        }));
+        false
+    });
+    functions.sort_by_key(|function| function.sig.ident.to_string());
+    functions
+}
+
+/// Removes the constants that count an enum's values, since they change with every header.
+fn drop_sentinels(file: &mut File) {
+    for item in &mut file.items {
+        let Item::Impl(block) = item else { continue };
+        block.items.retain(|item| {
+            let ImplItem::Const(constant) = item else { return true };
+            let name = constant.ident.to_string();
+            !name.ends_with("_MAX") && name != "CU_JIT_NUM_OPTIONS"
+        });
+    }
+}
+
+fn result_names(file: &File) -> Result<Item> {
+    let codes = abi::enum_constants(file).filter(|(owner, _)| owner == "cudaError_enum");
+    let arms = codes.map(|(_, constant)| {
+        let (code, name) = (&constant.ident, constant.ident.to_string());
+        quote!(Self::#code => Some(#name),)
+    });
+    Ok(syn::parse2(quote! {
+        impl cudaError_enum {
+            /// The code's name in the header, or `None` for a code newer than these bindings.
+            pub fn name(self) -> Option<&'static str> {
+                match self { #(#arms)* _ => None }
+            }
+        }
+    })?)
+}
+
+fn table(functions: &[ForeignItemFn]) -> String {
+    let block = prettyplease::unparse(&syn::parse_quote!(extern "system" { #(#functions)* }));
+    let opening = "crate::table::function_table! {\n    \
+                   /// The driver functions that launching needs, under their exact symbol names.\n    \
+                   pub struct Api;";
+    block.replacen("extern \"system\" {", opening, 1)
+}

@@ -1,0 +1,74 @@
+//! Running other programs, and the folders that commands share.
+
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use anyhow::{Context, Result, ensure};
+use serde_json::Value;
+
+pub fn root() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("xtask lies in the workspace")
+}
+
+/// A folder for one command's downloads and builds.
+pub fn scratch(name: &str) -> Result<PathBuf> {
+    let folder = root().join("target").join("xtask").join(name);
+    std::fs::create_dir_all(&folder)?;
+    Ok(folder)
+}
+
+/// Cargo in the workspace root, with `arguments` split at spaces.
+pub fn cargo(arguments: &str) -> Command {
+    let mut command = Command::new(std::env::var_os("CARGO").unwrap_or("cargo".into()));
+    command.current_dir(root()).args(arguments.split_whitespace());
+    command
+}
+
+pub fn run(command: &mut Command) -> Result<()> {
+    let status = command.status().with_context(|| format!("cannot start {command:?}"))?;
+    ensure!(status.success(), "{} ended with {status}", command.get_program().display());
+    Ok(())
+}
+
+/// Runs `command` and returns its standard output.
+pub fn read(command: &mut Command) -> Result<String> {
+    let output = command.stderr(Stdio::inherit()).output();
+    let output = output.with_context(|| format!("cannot start {command:?}"))?;
+    ensure!(output.status.success(), "{command:?} ended with {}", output.status);
+    Ok(String::from_utf8(output.stdout)?)
+}
+
+/// Runs a cargo build and returns the name and path of each executable.
+pub fn executables(arguments: &str) -> Result<Vec<(String, PathBuf)>> {
+    let messages = read(cargo(arguments).arg("--message-format=json-render-diagnostics"))?;
+    Ok(messages
+        .lines()
+        .filter_map(|line| {
+            let message: Value = serde_json::from_str(line).ok()?;
+            let name = message["target"]["name"].as_str()?;
+            Some((name.to_owned(), message["executable"].as_str()?.into()))
+        })
+        .collect())
+}
+
+/// Runs a cargo build and returns the executable called `name`.
+pub fn executable(arguments: &str, name: &str) -> Result<PathBuf> {
+    let found = executables(arguments)?.into_iter().find(|(built, _)| built == name);
+    Ok(found.with_context(|| format!("cargo built no {name}"))?.1)
+}
+
+/// Writes `text` to `path`, or with `check` fails if the file holds anything else.
+pub fn write_or_check(path: &Path, text: &str, check: bool, command: &str) -> Result<()> {
+    if !check {
+        return Ok(std::fs::write(path, text)?);
+    }
+    let stored = std::fs::read_to_string(path).unwrap_or_default();
+    let difference = stored.lines().zip(text.lines()).find(|(old, new)| old != new);
+    let (old, new) = difference.unwrap_or(("(its length)", "(another length)"));
+    ensure!(
+        stored == text,
+        "{} is not what `cargo xtask {command}` writes; first difference:\n- {old}\n+ {new}",
+        path.display()
+    );
+    Ok(())
+}
