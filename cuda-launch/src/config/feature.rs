@@ -1,0 +1,164 @@
+//! Names for the things that only some drivers and devices can do.
+
+use std::fmt;
+use std::ops::{BitAnd, BitOr};
+
+macro_rules! features {
+    ($($(#[$doc:meta])* $variant:ident = $name:literal,)*) => {
+        /// Something that only some drivers or devices can do.
+        ///
+        /// Ask with [`Device::supports`](crate::Device::supports) or
+        /// [`Device::require`](crate::Device::require).
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        #[non_exhaustive]
+        pub enum Feature {
+            $($(#[$doc])* $variant,)*
+        }
+
+        impl Feature {
+            /// Every feature. A later release may add more.
+            pub const ALL: &'static [Self] = &[$(Self::$variant),*];
+        }
+
+        impl fmt::Display for Feature {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.pad(match self {
+                    $(Self::$variant => $name,)*
+                })
+            }
+        }
+    };
+}
+
+features! {
+    /// An [`AccessWindow`](crate::AccessWindow) on one launch.
+    AccessWindow = "access window",
+    /// A grid whose blocks are all resident at once.
+    Cooperative = "cooperative launch",
+    /// Thread block clusters.
+    Cluster = "cluster launch",
+    /// A [`ClusterPolicy`](crate::ClusterPolicy).
+    ClusterPolicy = "cluster scheduling policy",
+    /// The value [`ClusterPolicy::Locality`](crate::ClusterPolicy::Locality).
+    ClusterLocality = "cluster locality policy",
+    /// Programmatic dependent launch.
+    Pdl = "programmatic dependent launch",
+    /// An event that the kernel triggers.
+    ProgrammaticEvent = "programmatic event",
+    /// A priority on one launch, or a change of a stream's.
+    Priority = "priority",
+    /// The mapping of memory synchronization domains.
+    MemoryDomainMap = "memory domain map",
+    /// A [`MemoryDomain`](crate::MemoryDomain).
+    MemoryDomain = "memory domain",
+    /// A larger cluster shape to use where it fits.
+    PreferredCluster = "preferred cluster",
+    /// An event that fires once all blocks have begun.
+    CompletionEvent = "launch completion event",
+    /// A graph node that a kernel can update.
+    DeviceUpdatableNode = "device-updatable node",
+    /// A shared memory carveout on one launch.
+    Carveout = "shared memory carveout",
+    /// Scheduling that favours NVLink traffic.
+    NvlinkCentric = "NVLink-centric scheduling",
+    /// A [`ClusterSizeMode`](crate::ClusterSizeMode).
+    ClusterSizeMode = "cluster size mode",
+    /// A [`SharedMemoryMode`](crate::SharedMemoryMode) on one launch.
+    SharedMemoryMode = "shared memory mode",
+    /// The two oversized values of [`SharedMemoryMode`](crate::SharedMemoryMode).
+    OversizedSharedMemory = "oversized shared memory",
+    /// A [`SharedMemoryMode`](crate::SharedMemoryMode) on a kernel.
+    KernelSharedMemoryMode = "a kernel's shared memory mode",
+    /// Persisting L2 cache, and an [`AccessWindow`](crate::AccessWindow) on a stream.
+    PersistingL2 = "persisting L2 cache",
+    /// A [`TensorMap`](crate::TensorMap).
+    TensorMap = "tensor map",
+    /// Borrowing a `CUkernel`.
+    ContextFreeKernel = "context-free kernel",
+    /// Comparing the count and sizes of arguments with the loaded kernel.
+    ArgumentCheck = "argument check",
+    /// The driver's own reason in an error.
+    DriverLog = "driver log",
+    /// Running a [`Batch`](crate::Batch) as a graph.
+    BatchGraph = "batch as a graph",
+    /// Programmatic dependent launch inside such a graph.
+    BatchGraphPdl = "programmatic dependent launch in a graph",
+}
+
+/// A set of features.
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
+pub(crate) struct Features(u32);
+
+const _: () = assert!(Feature::ALL.len() <= u32::BITS as usize);
+
+impl Features {
+    pub(crate) const NONE: Self = Self(0);
+
+    /// The attributes that have no range to check and are quick to marshal.
+    pub(crate) const COMMON: Self =
+        Self::NONE.with(Feature::Cooperative).with(Feature::Cluster).with(Feature::Pdl);
+
+    #[inline]
+    pub(crate) const fn with(self, feature: Feature) -> Self {
+        Self(self.0 | 1 << feature as u32)
+    }
+
+    #[inline]
+    pub(crate) const fn without(self, feature: Feature) -> Self {
+        self.minus(Self::NONE.with(feature))
+    }
+
+    #[inline]
+    pub(crate) const fn with_if(self, feature: Feature, present: bool) -> Self {
+        if present { self.with(feature) } else { self.without(feature) }
+    }
+
+    #[inline]
+    pub(crate) const fn minus(self, other: Self) -> Self {
+        Self(self.0 & !other.0)
+    }
+
+    #[inline]
+    pub(crate) const fn has(self, feature: Feature) -> bool {
+        self.0 & 1 << feature as u32 != 0
+    }
+
+    #[inline]
+    pub(crate) const fn is_empty(self) -> bool {
+        self.0 == 0
+    }
+
+    /// Whether there are at most `count`, which is 3 or more.
+    #[inline]
+    pub(crate) const fn is_within(self, count: usize) -> bool {
+        self.minus(Self::COMMON).is_empty() || self.0.count_ones() as usize <= count
+    }
+
+    pub(crate) fn iter(self) -> impl Iterator<Item = Feature> {
+        Feature::ALL.iter().copied().filter(move |&feature| self.has(feature))
+    }
+}
+
+impl BitOr for Features {
+    type Output = Self;
+
+    #[inline]
+    fn bitor(self, other: Self) -> Self {
+        Self(self.0 | other.0)
+    }
+}
+
+impl BitAnd for Features {
+    type Output = Self;
+
+    #[inline]
+    fn bitand(self, other: Self) -> Self {
+        Self(self.0 & other.0)
+    }
+}
+
+impl fmt::Debug for Features {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_set().entries(self.iter()).finish()
+    }
+}

@@ -1,0 +1,58 @@
+//! Driver objects as plain values.
+#![allow(unsafe_code)]
+
+use std::fmt;
+
+use crate::sys;
+
+/// An opaque driver handle, which may cross threads.
+pub(crate) struct Handle<T>(pub(crate) *mut T);
+
+// SAFETY: the pointer is never dereferenced, only handed to the driver, which takes its handles
+// from any thread.
+unsafe impl<T> Send for Handle<T> {}
+// SAFETY: as for `Send`. Graphs, which the driver does not lock, sit behind `&mut` or a mutex.
+unsafe impl<T> Sync for Handle<T> {}
+
+impl<T> Clone for Handle<T> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<T> Copy for Handle<T> {}
+
+impl<T> fmt::Debug for Handle<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+/// The context that memory, code or an event belongs to. A green context shares all three with
+/// its device's primary context, so it has the same owner.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Owner {
+    /// The address of the `CUcontext`.
+    pub(crate) context: usize,
+    pub(crate) device: u32,
+}
+
+impl PartialEq for Owner {
+    #[inline]
+    fn eq(&self, other: &Self) -> bool {
+        self.context == other.context
+    }
+}
+
+impl fmt::Display for Owner {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "context {:#x} on device {}", self.context, self.device)
+    }
+}
+
+/// What a configuration knows of an event that it borrows.
+#[derive(Debug)]
+pub(crate) struct EventId {
+    pub(crate) handle: Handle<sys::CUevent_st>,
+    pub(crate) owner: Owner,
+}

@@ -1,0 +1,222 @@
+//! Kernel signatures, and the arguments that fit them.
+//!
+//! Each public trait is sealed by a twin in [`sealed`] that has the methods.
+
+use std::alloc::Layout;
+use std::ffi::c_void;
+
+use super::values::{DevicePtr, Plain};
+use crate::config::Owner;
+use crate::error::Result;
+
+/// A type in a kernel's signature: a [`Plain`] type, `bool`, `*const T`, `*mut T` or
+/// [`TensorMap`](crate::TensorMap).
+pub trait Param: sealed::Param {}
+
+/// The parameters of a kernel: a tuple of up to 24 [`Param`]s, or [`Dynamic`].
+pub trait Signature: sealed::Signature {}
+
+/// A value that can be passed for the parameter `P`.
+///
+/// | parameter | arguments |
+/// |---|---|
+/// | a [`Plain`] type, `bool` | that type |
+/// | `*mut T` | `&mut Buffer<T>`, `SliceMut<T>`, `&mut SliceMut<T>`, `DevicePtr<T>` |
+/// | `*const T` | those, and `&Buffer<T>`, `Slice<T>`, `&SliceMut<T>` |
+/// | either pointer | an `Option` of its arguments, where `None` is null |
+/// | `TensorMap` | `&TensorMap` |
+/// | [`Dynamic`] | any of the above |
+///
+/// The lifetime is how long the argument must live: only cudarc's memory is bound by it.
+#[diagnostic::on_unimplemented(message = "`{Self}` cannot be passed for a kernel parameter `{P}`")]
+pub trait Arg<'a, P>: sealed::Arg<'a, P> {}
+
+/// The arguments for a kernel of signature `S`: a tuple with an [`Arg`] for each parameter.
+///
+/// A [`Dynamic`] kernel takes any tuple, or a slice of [`AnyArg`](crate::AnyArg).
+#[diagnostic::on_unimplemented(message = "`{Self}` is no argument list for the signature `{S}`")]
+pub trait Args<'a, S>: sealed::Args<'a, S> {}
+
+impl<T: sealed::Param> Param for T {}
+impl<T: sealed::Signature> Signature for T {}
+impl<'a, P, T: sealed::Arg<'a, P>> Arg<'a, P> for T {}
+impl<'a, S, T: sealed::Args<'a, S>> Args<'a, S> for T {}
+
+/// The signature of a kernel whose parameters are known only at run time.
+///
+/// Its arguments are compared with the kernel's parameters at each launch.
+#[derive(Debug)]
+pub enum Dynamic {}
+
+pub(crate) mod sealed {
+    use super::{Layout, Owner, Result, c_void};
+
+    /// Where arguments are going.
+    #[derive(Debug)]
+    pub struct Destination<'a> {
+        pub(crate) owner: Owner,
+        #[cfg(feature = "cudarc")]
+        pub(crate) lender: Option<&'a cudarc::driver::CudaStream>,
+        /// Dropped once the work is enqueued, which is when cudarc records its events.
+        #[cfg(feature = "cudarc")]
+        pub(crate) guards: Option<smallvec::SmallVec<[cudarc::driver::SyncOnDrop<'a>; 24]>>,
+        /// Keeps the lifetime invariant whatever the features.
+        pub(super) lifetime: std::marker::PhantomData<fn(&'a ()) -> &'a ()>,
+    }
+
+    pub trait Param {
+        const LAYOUT: Layout;
+    }
+
+    pub trait Signature: 'static {
+        /// `None` for a signature known only at run time.
+        const LAYOUTS: Option<&'static [Layout]>;
+    }
+
+    pub trait Arg<'a, P> {
+        /// The bytes that the kernel gets.
+        type Raw: Copy;
+
+        fn lower(self, to: &mut Destination<'a>, index: usize) -> Result<Self::Raw>;
+    }
+
+    /// An argument that is a device address, so that `None` can stand for null.
+    pub trait Pointer {}
+
+    pub trait Args<'a, S> {
+        /// Calls `then` with a pointer to each argument's bytes, and their layouts.
+        fn lower<R>(
+            self,
+            to: &mut Destination<'a>,
+            then: impl FnOnce(&mut [*mut c_void], &[Layout]) -> Result<R>,
+        ) -> Result<R>;
+    }
+}
+
+pub(crate) use sealed::Destination;
+
+impl Destination<'_> {
+    #[inline(always)]
+    pub(crate) fn new(owner: Owner) -> Self {
+        Self {
+            owner,
+            #[cfg(feature = "cudarc")]
+            lender: None,
+            #[cfg(feature = "cudarc")]
+            guards: None,
+            lifetime: std::marker::PhantomData,
+        }
+    }
+}
+
+impl<T: Plain> sealed::Param for T {
+    const LAYOUT: Layout = Layout::new::<T>();
+}
+
+impl sealed::Param for bool {
+    const LAYOUT: Layout = Layout::new::<bool>();
+}
+
+impl<T> sealed::Param for *const T {
+    const LAYOUT: Layout = Layout::new::<u64>();
+}
+
+impl<T> sealed::Param for *mut T {
+    const LAYOUT: Layout = Layout::new::<u64>();
+}
+
+impl sealed::Signature for Dynamic {
+    const LAYOUTS: Option<&'static [Layout]> = None;
+}
+
+/// Implements `Arg` for one argument type and each of several parameter types.
+macro_rules! arg {
+    ($generics:tt $type:ty => $($parameter:ty),+; $raw:ty, $lower:expr) => {$(
+        $crate::launch::arguments::arg!(@one $generics $type, $parameter, $raw, $lower);
+    )+};
+    (@one [$($generics:tt)*] $type:ty, $parameter:ty, $raw:ty, $lower:expr) => {
+        impl<'to, $($generics)*> $crate::launch::arguments::sealed::Arg<'to, $parameter> for $type {
+            type Raw = $raw;
+
+            #[inline(always)]
+            fn lower(
+                self,
+                to: &mut $crate::launch::arguments::Destination<'to>,
+                index: usize,
+            ) -> $crate::Result<$raw> {
+                let lower: fn(Self, &mut $crate::launch::arguments::Destination<'to>, usize) -> _ = $lower;
+                lower(self, to, index)
+            }
+        }
+    };
+}
+
+pub(crate) use arg;
+
+arg!([T: Plain] T => T, Dynamic; T, |value, _, _| Ok(value));
+arg!([] bool => bool, Dynamic; bool, |value, _, _| Ok(value));
+arg!([T] DevicePtr<T> => *const T, *mut T; u64, |pointer, _, _| Ok(pointer.as_raw()));
+#[cfg(feature = "bytemuck")]
+arg!([T: bytemuck::Pod] T => super::values::Pod<T>; T, |value, _, _| Ok(value));
+
+impl<T> sealed::Pointer for DevicePtr<T> {}
+
+arg!([T, A: sealed::Pointer + sealed::Arg<'to, *const T, Raw = u64>] Option<A> => *const T; u64, or_null);
+arg!([T, A: sealed::Pointer + sealed::Arg<'to, *mut T, Raw = u64>] Option<A> => *mut T; u64, or_null);
+arg!([A: sealed::Pointer + sealed::Arg<'to, Dynamic, Raw = u64>] Option<A> => Dynamic; u64, or_null);
+
+#[inline(always)]
+fn or_null<'a, P, A>(pointer: Option<A>, to: &mut Destination<'a>, index: usize) -> Result<u64>
+where
+    A: sealed::Arg<'a, P, Raw = u64>,
+{
+    pointer.map_or(Ok(0), |pointer| pointer.lower(to, index))
+}
+
+macro_rules! tuple {
+    ($($parameter:ident $argument:ident $index:tt)*) => {
+        impl<$($parameter: Param + 'static),*> sealed::Signature for ($($parameter,)*) {
+            const LAYOUTS: Option<&'static [Layout]> = Some(&[$($parameter::LAYOUT),*]);
+        }
+
+        tuple!(@args [$($parameter,)*] ($($parameter,)*); $($argument $parameter $index)*);
+        tuple!(@args [] Dynamic; $($argument Dynamic $index)*);
+    };
+    (@args [$($generic:ident,)*] $signature:ty; $($argument:ident $parameter:ident $index:tt)*) => {
+        impl<'a, $($generic,)* $($argument: Arg<'a, $parameter>),*> sealed::Args<'a, $signature>
+            for ($($argument,)*)
+        {
+            #[inline(always)]
+            #[allow(unused_variables, clippy::let_unit_value)]
+            fn lower<R>(
+                self,
+                to: &mut Destination<'a>,
+                then: impl FnOnce(&mut [*mut c_void], &[Layout]) -> Result<R>,
+            ) -> Result<R> {
+                let raw = ($(self.$index.lower(to, $index)?,)*);
+                then(
+                    &mut [$((&raw const raw.$index).cast_mut().cast()),*],
+                    const { &[$(Layout::new::<$argument::Raw>()),*] },
+                )
+            }
+        }
+    };
+}
+
+/// Calls `tuple!` for every prefix of the list.
+macro_rules! tuples {
+    ([$($done:tt)*]) => {
+        tuple!($($done)*);
+    };
+    ([$($done:tt)*] $parameter:ident $argument:ident $index:tt $($rest:tt)*) => {
+        tuple!($($done)*);
+        tuples!([$($done)* $parameter $argument $index] $($rest)*);
+    };
+}
+
+tuples! {
+    []
+    P0 A0 0 P1 A1 1 P2 A2 2 P3 A3 3 P4 A4 4 P5 A5 5 P6 A6 6 P7 A7 7
+    P8 A8 8 P9 A9 9 P10 A10 10 P11 A11 11 P12 A12 12 P13 A13 13 P14 A14 14 P15 A15 15
+    P16 A16 16 P17 A17 17 P18 A18 18 P19 A19 19 P20 A20 20 P21 A21 21 P22 A22 22 P23 A23 23
+}

@@ -1,0 +1,193 @@
+//! Which attributes are sent, and whether their values are in range.
+
+use crate::config::{AccessProperty, AccessWindow, Feature, Features, LaunchConfig};
+use crate::error::{Error, Result, error};
+use crate::limits::{DeviceLimits, KernelLimits, Target};
+
+/// The attributes to send: those of the configuration, less the hints that cannot be had.
+#[inline(always)]
+pub(super) fn negotiate(
+    config: &LaunchConfig<'_>,
+    target: &Target,
+    kernel: &KernelLimits,
+) -> Result<Features> {
+    let available = target.device.features.minus(kernel.unable);
+    let missing = config.attributes.minus(available);
+    if (missing.minus(config.optional) | config.attributes.minus(Features::COMMON)).is_empty() {
+        return Ok(config.attributes.minus(missing));
+    }
+    negotiate_each(config, target, kernel)
+}
+
+#[inline(never)]
+fn negotiate_each(
+    config: &LaunchConfig<'_>,
+    target: &Target,
+    kernel: &KernelLimits,
+) -> Result<Features> {
+    let mut sent = config.attributes;
+    for attribute in config.attributes.iter() {
+        check_value(attribute, config, target)?;
+        let Some(obstacle) = obstacle(attribute, config, &target.device, kernel) else {
+            continue;
+        };
+        if !config.optional.has(attribute) {
+            return Err(obstacle.explain(attribute, config, &target.device, kernel));
+        }
+        sent = sent.without(attribute);
+    }
+    Ok(sent)
+}
+
+/// Refuses what is wrong on every device.
+fn check_value(attribute: Feature, config: &LaunchConfig<'_>, target: &Target) -> Result<()> {
+    let event = match attribute {
+        Feature::AccessWindow => return check_window_policy(&config.window),
+        Feature::Carveout => return check_carveout(config.carveout),
+        Feature::ProgrammaticEvent => config.programmatic_event,
+        Feature::CompletionEvent => config.completion_event,
+        _ => None,
+    };
+    match event.filter(|event| event.owner != target.owner) {
+        Some(event) => {
+            Err(Error::wrong_context(format_args!("the {attribute}"), event.owner, target.owner)
+                .advise("make the event in the stream's context")
+                .about(attribute))
+        }
+        None => Ok(()),
+    }
+}
+
+/// Why an attribute cannot be had here. It is data, so that leaving a hint out allocates nothing.
+enum Obstacle {
+    Missing(Feature),
+    KernelCannotWait,
+    WindowTooLarge,
+    TooFewDomains,
+}
+
+fn obstacle(
+    attribute: Feature,
+    config: &LaunchConfig<'_>,
+    device: &DeviceLimits,
+    kernel: &KernelLimits,
+) -> Option<Obstacle> {
+    let needed = match attribute {
+        Feature::ClusterPolicy => config.cluster_policy.feature(),
+        Feature::SharedMemoryMode if config.shared_memory_mode.is_oversized() => {
+            Feature::OversizedSharedMemory
+        }
+        _ => attribute,
+    };
+    match attribute {
+        _ if !device.features.has(needed) => Some(Obstacle::Missing(needed)),
+        _ if kernel.unable.has(attribute) => Some(Obstacle::KernelCannotWait),
+        Feature::AccessWindow if !window_fits(&config.window, device) => {
+            Some(Obstacle::WindowTooLarge)
+        }
+        Feature::MemoryDomainMap if !domains_exist(config.memory_domain_map, device) => {
+            Some(Obstacle::TooFewDomains)
+        }
+        _ => None,
+    }
+}
+
+impl Obstacle {
+    #[cold]
+    fn explain(
+        self,
+        attribute: Feature,
+        config: &LaunchConfig<'_>,
+        device: &DeviceLimits,
+        kernel: &KernelLimits,
+    ) -> Error {
+        const PLACE: &str = "the stream is on";
+        let error = match self {
+            Self::Missing(Feature::Cluster) => {
+                let what = format!("cluster of {} blocks", config.cluster);
+                device.refusal(Feature::Cluster, what, PLACE)
+            }
+            Self::Missing(feature) => device.refusal(feature, feature, PLACE),
+            Self::KernelCannotWait => error!(
+                KernelCannotWait,
+                "{attribute} would race, because the kernel was built for compute capability {} \
+                 and cannot wait for its predecessor; build it for 9.0 or newer",
+                kernel.built_for
+            )
+            .numbers(kernel.built_for.number(), 90u64)
+            .about(attribute),
+            Self::WindowTooLarge => window_too_large(&config.window, device),
+            Self::TooFewDomains => too_few_domains(config.memory_domain_map, device),
+        };
+        error.advise(match attribute {
+            Feature::Cluster
+            | Feature::Cooperative
+            | Feature::ProgrammaticEvent
+            | Feature::CompletionEvent
+            | Feature::DeviceUpdatableNode => "ask `Device::supports` first and launch without it",
+            _ => "to leave it out in such a case, set it through `where_supported`",
+        })
+    }
+}
+
+pub(crate) fn check_carveout(percent: u32) -> Result<()> {
+    if percent <= 100 {
+        return Ok(());
+    }
+    Err(error!(Attribute, "a carveout is a percentage, at most 100, but this one is {percent}")
+        .numbers(percent, 100u32)
+        .about(Feature::Carveout))
+}
+
+/// For a stream's window, where nothing is optional.
+pub(crate) fn check_window(window: &AccessWindow, device: &DeviceLimits) -> Result<()> {
+    check_window_policy(window)?;
+    if window_fits(window, device) { Ok(()) } else { Err(window_too_large(window, device)) }
+}
+
+/// For a stream's map, where nothing is optional.
+pub(crate) fn check_domain_map(map: [u8; 2], device: &DeviceLimits) -> Result<()> {
+    if domains_exist(map, device) { Ok(()) } else { Err(too_few_domains(map, device)) }
+}
+
+fn check_window_policy(window: &AccessWindow) -> Result<()> {
+    let error = if !(0.0..=1.0).contains(&window.hit_ratio) {
+        error!(
+            Attribute,
+            "an access window's hit ratio is from 0 to 1, but this one is {}", window.hit_ratio
+        )
+    } else if window.miss == AccessProperty::Persisting {
+        error!(Attribute, "a miss in an access window cannot persist; make it Normal or Streaming")
+    } else {
+        return Ok(());
+    };
+    Err(error.about(Feature::AccessWindow))
+}
+
+fn window_fits(window: &AccessWindow, device: &DeviceLimits) -> bool {
+    window.bytes as u64 <= device.max_window_bytes.into()
+}
+
+fn window_too_large(window: &AccessWindow, device: &DeviceLimits) -> Error {
+    let (bytes, limit) = (window.bytes as u64, device.max_window_bytes);
+    error!(
+        Attribute,
+        "access window of {bytes} bytes exceeds the {limit} that {device} allows; use a slice"
+    )
+    .numbers(bytes, limit)
+    .about(Feature::AccessWindow)
+}
+
+fn domains_exist([default, remote]: [u8; 2], device: &DeviceLimits) -> bool {
+    u32::from(default.max(remote)) < device.memory_domains
+}
+
+fn too_few_domains([default, remote]: [u8; 2], device: &DeviceLimits) -> Error {
+    let (domain, last) = (default.max(remote), device.memory_domains.saturating_sub(1));
+    error!(
+        Attribute,
+        "the memory domain map names domain {domain}, but those of {device} are 0 to {last}"
+    )
+    .numbers(domain, last)
+    .about(Feature::MemoryDomainMap)
+}

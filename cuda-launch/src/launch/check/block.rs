@@ -1,0 +1,62 @@
+//! The limits on a block's threads.
+
+use crate::config::Dim3;
+use crate::error::{Error, Result, error};
+use crate::limits::{DeviceLimits, KernelLimits};
+
+pub(super) const AXES: [char; 3] = ['x', 'y', 'z'];
+
+/// Whether `size` is from 1 to `limit`.
+#[inline(always)]
+pub(super) fn in_range(size: u64, limit: u32) -> bool {
+    size.wrapping_sub(1) < limit.into()
+}
+
+/// Returns the threads in the block.
+#[inline(always)]
+pub(super) fn check(block: Dim3, device: &DeviceLimits, kernel: &KernelLimits) -> Result<u32> {
+    let limit = device.max_block;
+    let threads = block.volume();
+    // A kernel's limit is never above its device's.
+    if block.x <= limit.x
+        && block.y <= limit.y
+        && block.z <= limit.z
+        && in_range(threads, kernel.max_threads)
+    {
+        return Ok(threads as u32);
+    }
+    Err(explain(block, device, kernel))
+}
+
+#[cold]
+#[inline(never)]
+fn explain(block: Dim3, device: &DeviceLimits, kernel: &KernelLimits) -> Error {
+    for (index, (size, limit)) in block.axes().into_iter().zip(device.max_block.axes()).enumerate()
+    {
+        if !in_range(size.into(), limit) {
+            return error!(
+                Block,
+                "block of {block} threads has {size} along {}, but {device} allows 1 to {limit}",
+                AXES[index]
+            )
+            .numbers(size, if size == 0 { 1 } else { limit })
+            .at(index);
+        }
+    }
+    let threads = block.volume();
+    let (limit, whose) = if kernel.max_threads < device.max_threads_per_block {
+        let registers = kernel.registers;
+        let whose = format!(
+            "the kernel's own limit (from its launch bounds or its {registers} registers a thread)"
+        );
+        (kernel.max_threads, whose)
+    } else {
+        (device.max_threads_per_block, format!("the limit of {device}"))
+    };
+    error!(
+        Block,
+        "block of {block} has {threads} threads, but {whose} is {limit}; use a smaller block or \
+         `Block::best()`"
+    )
+    .numbers(threads, limit)
+}

@@ -1,0 +1,146 @@
+//! From a grid in any unit to a grid in blocks.
+
+use super::block::{AXES, in_range};
+use super::{Judge, Occupancy, Shape, cluster};
+use crate::config::{Dim3, Feature, Features, GridUnit};
+use crate::error::{Error, Result, error};
+
+impl<O: Occupancy + Copy> Judge<'_, O> {
+    /// The grid in blocks; all zero if there is nothing to launch.
+    #[inline(always)]
+    pub(super) fn grid(self, shape: Shape) -> Result<Dim3> {
+        let grid = self.config.grid;
+        if grid.unit != GridUnit::Blocks || shape.attributes.has(Feature::PreferredCluster) {
+            return self.derived_grid(shape);
+        }
+        let blocks = self.within_limits(grid.size)?;
+        if shape.cluster.x != 0 && !divides(shape.cluster, blocks) {
+            return Err(indivisible(blocks, shape.cluster, "cluster"));
+        }
+        Ok(blocks)
+    }
+
+    #[inline(never)]
+    fn derived_grid(self, shape: Shape) -> Result<Dim3> {
+        let (step, step_name) = if shape.attributes.has(Feature::PreferredCluster) {
+            (self.preferred_cluster(shape.cluster)?, "preferred cluster")
+        } else {
+            (if shape.cluster == Dim3::ZERO { Dim3::ONE } else { shape.cluster }, "cluster")
+        };
+        let size = self.config.grid.size;
+        let blocks = match self.config.grid.unit {
+            GridUnit::Blocks => size,
+            GridUnit::Clusters if shape.cluster == Dim3::ZERO => {
+                return Err(cluster::missing("a grid counted in clusters"));
+            }
+            GridUnit::Clusters => each_axis(size, shape.cluster, |count, blocks| count * blocks),
+            GridUnit::Elements if size.contains(&0) => return nothing(shape.attributes),
+            GridUnit::Elements => {
+                each_axis(each_axis(size, shape.block, u64::div_ceil), step, round_up)
+            }
+            GridUnit::Device => self.fill(shape, step)?,
+        };
+        let blocks = self.within_limits(blocks)?;
+        if divides(step, blocks) { Ok(blocks) } else { Err(indivisible(blocks, step, step_name)) }
+    }
+
+    fn fill(self, shape: Shape, step: Dim3) -> Result<[u64; 3]> {
+        let resident = self.resident_blocks(shape)?;
+        let steps = resident / step.volume();
+        if steps == 0 {
+            let size = step.volume();
+            return Err(error!(
+                ClusterSize,
+                "cannot fill {}: it holds {resident} such blocks at once, and they come in groups \
+                 of {size}; use a smaller cluster or block",
+                self.target
+            )
+            .numbers(size, resident));
+        }
+        Ok([steps * u64::from(step.x), step.y.into(), step.z.into()])
+    }
+
+    #[inline(always)]
+    fn within_limits(self, [x, y, z]: [u64; 3]) -> Result<Dim3> {
+        let limit = self.target.device.max_grid;
+        if in_range(x, limit.x) && in_range(y, limit.y) && in_range(z, limit.z) {
+            return Ok(Dim3::new(x as u32, y as u32, z as u32));
+        }
+        Err(self.out_of_range(x, y, z))
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn out_of_range(self, x: u64, y: u64, z: u64) -> Error {
+        let (device, limits) = (&self.target.device, self.target.device.max_grid.axes());
+        let axis = (0..2).find(|&axis| !in_range([x, y][axis], limits[axis])).unwrap_or(2);
+        let (size, limit) = ([x, y, z][axis], limits[axis]);
+        let (bound, way_out) = match size {
+            0 => (1, "`Grid::cover` takes an empty input"),
+            _ => (limit, "use larger blocks, or give each thread several elements"),
+        };
+        error!(
+            Grid,
+            "grid of {x}x{y}x{z} blocks has {size} along {}, but {device} allows 1 to {limit}; {way_out}",
+            AXES[axis]
+        )
+        .numbers(size, bound)
+        .at(axis)
+    }
+}
+
+/// The grid for a kernel that counts it in clusters.
+#[inline(never)]
+pub(super) fn in_clusters(blocks: Dim3, cluster: Dim3) -> Dim3 {
+    let count = |blocks: u32, size: u32| blocks.checked_div(size).unwrap_or(blocks);
+    Dim3::new(count(blocks.x, cluster.x), count(blocks.y, cluster.y), count(blocks.z, cluster.z))
+}
+
+#[inline(always)]
+fn each_axis(size: [u64; 3], by: Dim3, combine: impl Fn(u64, u64) -> u64) -> [u64; 3] {
+    [combine(size[0], by.x.into()), combine(size[1], by.y.into()), combine(size[2], by.z.into())]
+}
+
+fn round_up(size: u64, step: u64) -> u64 {
+    size.checked_next_multiple_of(step).unwrap_or(u64::MAX)
+}
+
+#[inline(always)]
+fn divides(step: Dim3, blocks: Dim3) -> bool {
+    blocks.x.is_multiple_of(step.x)
+        && blocks.y.is_multiple_of(step.y)
+        && blocks.z.is_multiple_of(step.z)
+}
+
+/// An empty cover launches nothing, so it cannot make anything that others would rely on.
+fn nothing(attributes: Features) -> Result<Dim3> {
+    let promised =
+        [Feature::ProgrammaticEvent, Feature::CompletionEvent, Feature::DeviceUpdatableNode];
+    match promised.into_iter().find(|&feature| attributes.has(feature)) {
+        None => Ok(Dim3::ZERO),
+        Some(feature) => Err(error!(
+            Grid,
+            "the grid covers 0 elements, so there is no launch to carry the {feature}; handle an \
+             empty input apart"
+        )
+        .numbers(0u32, 1u32)
+        .about(feature)),
+    }
+}
+
+#[cold]
+#[inline(never)]
+fn indivisible(blocks: Dim3, step: Dim3, what: &str) -> Error {
+    let (sizes, steps) = (blocks.axes(), step.axes());
+    let axis = (0..2).find(|&axis| !sizes[axis].is_multiple_of(steps[axis])).unwrap_or(2);
+    let (size, multiple) = (sizes[axis], steps[axis]);
+    error!(
+        ClusterShape,
+        "grid of {blocks} blocks has {size} along {}, which the {multiple} of its {what} of {step} \
+         does not divide; make it {}, or size the grid with `Grid::cover`",
+        AXES[axis],
+        round_up(size.into(), multiple.into())
+    )
+    .numbers(size, multiple)
+    .at(axis)
+}

@@ -1,0 +1,67 @@
+//! The limit on a block's shared memory.
+
+use super::Judge;
+use crate::config::{Feature, Features, SharedMemoryMode};
+use crate::error::{Result, error};
+
+impl<O: Copy> Judge<'_, O> {
+    /// The dynamic bytes of a block of `threads`.
+    #[inline(always)]
+    pub(super) fn shared_bytes(self, attributes: Features, threads: u32) -> Result<u32> {
+        let per_thread = self.config.shared_per_thread.saturating_mul(threads.into());
+        let dynamic = self.config.shared_per_block.saturating_add(per_thread);
+        // This much is fine in every mode.
+        let portable = self.target.device.portable_shared_bytes;
+        if dynamic <= portable.saturating_sub(self.kernel.static_shared).into() {
+            return Ok(dynamic as u32);
+        }
+        self.large_shared_bytes(attributes, dynamic)
+    }
+
+    #[inline(never)]
+    fn large_shared_bytes(self, attributes: Features, dynamic: u64) -> Result<u32> {
+        let room = self.shared_room(attributes);
+        if dynamic <= room.into() {
+            return Ok(dynamic as u32);
+        }
+        let mode = self.shared_mode(attributes);
+        let (limit, fixed, device) =
+            (self.shared_limit(mode), self.kernel.static_shared, &self.target.device);
+        let under = match mode {
+            SharedMemoryMode::Default => String::new(),
+            _ => format!(" in shared memory mode {mode:?}"),
+        };
+        Err(error!(
+            SharedMemory,
+            "{dynamic} bytes of dynamic and {fixed} of static shared memory exceed the {limit} \
+             ({} KiB) that {device} allows a block{under}; ask for at most {room} dynamic bytes",
+            limit / 1024
+        )
+        .numbers(dynamic, room))
+    }
+
+    /// The most dynamic bytes.
+    pub(super) fn shared_room(self, attributes: Features) -> u32 {
+        self.shared_limit(self.shared_mode(attributes)).saturating_sub(self.kernel.static_shared)
+    }
+
+    fn shared_mode(self, attributes: Features) -> SharedMemoryMode {
+        let mode = self.config.shared_memory_mode;
+        if attributes.has(Feature::SharedMemoryMode) && mode != SharedMemoryMode::Default {
+            mode
+        } else {
+            self.settings.shared_memory_mode()
+        }
+    }
+
+    fn shared_limit(self, mode: SharedMemoryMode) -> u32 {
+        let device = &self.target.device;
+        match mode {
+            SharedMemoryMode::RequirePortable => device.portable_shared_bytes,
+            _ if mode.is_oversized() => {
+                device.max_oversized_shared_bytes.max(device.max_shared_bytes)
+            }
+            _ => device.max_shared_bytes,
+        }
+    }
+}

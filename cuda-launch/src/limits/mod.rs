@@ -1,0 +1,14 @@
+//! What a driver, a device and a kernel can do. Plain data, read once.
+
+mod carveout;
+mod device;
+mod kernel;
+mod requirements;
+mod version;
+
+pub use device::DeviceLimits;
+pub use version::{ComputeCapability, DriverVersion};
+
+pub(crate) use device::Target;
+pub(crate) use kernel::{KernelLimits, KernelSettings, PORTABLE_CLUSTER};
+pub(crate) use requirements::{DriverLimits, LAUNCH_WITHOUT_CONTEXT, OLDEST_DRIVER};

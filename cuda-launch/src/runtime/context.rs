@@ -1,0 +1,364 @@
+//! A context: the home of memory, code and events on one device.
+#![allow(unsafe_code)]
+
+use std::fmt;
+use std::ops::RangeInclusive;
+use std::ptr;
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::{Arc, Mutex};
+
+use super::current::with_current;
+use super::{Device, Driver, Keeper, hold, lock, output, stream, unless};
+use crate::config::{Feature, Handle, Owner};
+use crate::error::{Error, Result, error};
+use crate::limits::Target;
+use crate::sys::{self, Api, CUresult, CallError};
+
+/// A context on one device. Clones share it, and every handle made from it holds it.
+///
+/// No method leaves it current on the calling thread.
+#[derive(Clone)]
+#[doc(alias = "CUcontext")]
+pub struct Context(Arc<ContextInner>);
+
+pub(super) struct ContextInner {
+    device: Device,
+    handle: Handle<sys::CUctx_st>,
+    target: Target,
+    kind: Kind,
+    /// The contexts that may reach this one's memory.
+    readers: Mutex<Vec<Context>>,
+    _keeper: Keeper,
+}
+
+enum Kind {
+    /// Retained by us.
+    Primary,
+    /// Borrowed: a share of the multiprocessors of this primary context.
+    Green(Context),
+    /// Borrowed.
+    Other,
+}
+
+impl Context {
+    /// The primary context of a device of the system's driver.
+    ///
+    /// # Errors
+    ///
+    /// If there is no usable driver, or no such device.
+    pub fn new(ordinal: u32) -> Result<Self> {
+        Driver::global()?.device(ordinal)?.context()
+    }
+
+    pub(super) fn primary(device: &Device) -> Result<Self> {
+        let mut shared = lock(&device.slot().primary);
+        if let Some(inner) = shared.upgrade() {
+            return Ok(Self(inner));
+        }
+        let api = device.driver().api();
+        // SAFETY: the output is a local.
+        let raw =
+            output(|context| unsafe { api.cuDevicePrimaryCtxRetain(context, device.as_raw()) })?;
+        let context =
+            Self::assemble(device, raw, Kind::Primary, device.limits().multiprocessors, None);
+        *shared = Arc::downgrade(&context.0);
+        Ok(context)
+    }
+
+    fn assemble(
+        device: &Device,
+        raw: sys::CUcontext,
+        kind: Kind,
+        multiprocessors: u32,
+        keeper: Keeper,
+    ) -> Self {
+        static PARTITIONS: AtomicU32 = AtomicU32::new(1);
+        let (owner, partition) = match &kind {
+            Kind::Green(home) => (home.owner(), PARTITIONS.fetch_add(1, Ordering::Relaxed).max(1)),
+            _ => (Owner { context: raw.addr(), device: device.ordinal() }, 0),
+        };
+        Self(Arc::new(ContextInner {
+            device: device.clone(),
+            handle: Handle(raw),
+            target: Target { device: device.limits().clone(), owner, multiprocessors, partition },
+            kind,
+            readers: Mutex::default(),
+            _keeper: keeper,
+        }))
+    }
+
+    /// Borrows a context, and never destroys it. For a green context, pass what
+    /// `cuCtxFromGreenCtx` gives.
+    ///
+    /// # Safety
+    ///
+    /// `raw` is null, which is an error, or a live context of `driver`. Unless it is a primary
+    /// context, it outlives the result, all that is made from it, and any [`Module`](crate::Module)
+    /// or [`Kernel`](crate::Kernel) used with it.
+    pub unsafe fn from_raw(driver: &Driver, raw: sys::CUcontext) -> Result<Self> {
+        // SAFETY: the caller's contract.
+        unsafe { Self::borrow(driver, raw, None) }
+    }
+
+    /// Borrows the context that a stream belongs to. This is harmless during a capture.
+    ///
+    /// # Errors
+    ///
+    /// For the null, legacy and per-thread streams, which belong to no one context.
+    ///
+    /// # Safety
+    ///
+    /// `raw` is one of those or a live stream of `driver`, and its context lives as long as
+    /// [`Context::from_raw`] asks.
+    pub unsafe fn of_stream(driver: &Driver, raw: sys::CUstream) -> Result<Self> {
+        if stream::is_default(raw) {
+            return Err(error!(
+                InvalidHandle,
+                "a null, legacy or per-thread stream belongs to no one context; state the context \
+                 and use `Stream::from_raw`"
+            ));
+        }
+        let api = driver.api();
+        // SAFETY: the caller's contract. Some drivers refuse `cuStreamGetCtx` for a green stream.
+        unsafe {
+            let context = match green_context(api, raw)? {
+                Some(green) => output(|context| api.cuCtxFromGreenCtx(context, green))?,
+                None => output(|context| api.cuStreamGetCtx(raw, context))?,
+            };
+            Self::from_raw(driver, context)
+        }
+    }
+
+    /// # Safety
+    ///
+    /// As for [`Context::from_raw`], or `keeper` keeps the context alive.
+    pub(crate) unsafe fn borrow(
+        driver: &Driver,
+        raw: sys::CUcontext,
+        keeper: Keeper,
+    ) -> Result<Self> {
+        if raw.is_null() {
+            return Err(Error::null("context"));
+        }
+        let api = driver.api();
+        // SAFETY: `raw` is live, and the null stream stands for the current context's.
+        let (device, green) = unsafe {
+            with_current(api, raw, || {
+                Ok((
+                    output(|device| api.cuCtxGetDevice(device))?,
+                    green_context(api, ptr::null_mut())?,
+                ))
+            })?
+        };
+        let device = driver.device_with(device)?;
+        if green.is_some() {
+            let kind = sys::CUdevResourceType::CU_DEV_RESOURCE_TYPE_SM;
+            // SAFETY: `raw` is live, and a resource of this type has the `sm` member.
+            let count = unsafe {
+                output(|share| api.cuCtxGetDevResource(raw, share, kind))?.variant1.sm.smCount
+            };
+            return Ok(Self::assemble(&device, raw, Kind::Green(device.context()?), count, keeper));
+        }
+        // SAFETY: both outputs are locals.
+        let active = output(|active| unsafe {
+            api.cuDevicePrimaryCtxGetState(device.as_raw(), &mut 0, active)
+        })?;
+        // Retaining an inactive primary context would create it.
+        let primary = (active != 0).then(|| device.context()).transpose()?;
+        Ok(primary.filter(|primary| primary.as_raw() == raw).unwrap_or_else(|| {
+            Self::assemble(&device, raw, Kind::Other, device.limits().multiprocessors, keeper)
+        }))
+    }
+
+    /// The driver's handle.
+    #[inline]
+    pub fn as_raw(&self) -> sys::CUcontext {
+        self.0.handle.0
+    }
+
+    /// The device.
+    #[inline]
+    pub fn device(&self) -> &Device {
+        &self.0.device
+    }
+
+    /// The multiprocessors that launches can use: the device's, or a green context's share.
+    pub fn multiprocessors(&self) -> u32 {
+        self.0.target.multiprocessors
+    }
+
+    /// Waits for all work in this context.
+    ///
+    /// # Errors
+    ///
+    /// If that work faulted, during a [`Capture`](crate::Capture), or inside a batch's closure.
+    #[doc(alias = "cuCtxSynchronize")]
+    pub fn synchronize(&self) -> Result<()> {
+        hold::check_order("waiting for the context", |open| open.owner == self.owner())?;
+        let _gate = hold::without_new_captures(self.owner());
+        if hold::is_capturing(self.owner()) {
+            return Err(error!(
+                Capture,
+                "waiting for the context would spoil a capture in it; finish that first"
+            ));
+        }
+        self.wait()
+    }
+
+    pub(super) fn wait(&self) -> Result<()> {
+        // SAFETY: the call takes no arguments.
+        self.call(|api| unsafe { api.cuCtxSynchronize() })
+    }
+
+    /// The priorities of streams and launches, from the most urgent to the least.
+    #[doc(alias = "cuCtxGetStreamPriorityRange")]
+    pub fn priority_range(&self) -> Result<RangeInclusive<i32>> {
+        let (mut least, mut most) = (0, 0);
+        // SAFETY: the outputs are locals.
+        self.call(|api| unsafe { api.cuCtxGetStreamPriorityRange(&mut least, &mut most) })?;
+        Ok(most..=least)
+    }
+
+    /// Sets L2 cache aside for the persisting accesses of an [`AccessWindow`](crate::AccessWindow).
+    #[doc(alias = "CU_LIMIT_PERSISTING_L2_CACHE_SIZE")]
+    pub fn set_persisting_l2_bytes(&self, bytes: usize) -> Result<()> {
+        let device = self.device();
+        device.require(Feature::PersistingL2)?;
+        let limit = device.limits().max_persisting_l2_bytes;
+        if bytes as u64 > limit.into() {
+            return Err(error!(
+                Attribute,
+                "cannot set {bytes} bytes of L2 cache aside: {device} allows {limit}"
+            )
+            .numbers(bytes as u64, limit)
+            .about(Feature::PersistingL2));
+        }
+        let id = sys::CUlimit::CU_LIMIT_PERSISTING_L2_CACHE_SIZE;
+        // SAFETY: the arguments are numbers.
+        self.home().call(|api| unsafe { api.cuCtxSetLimit(id, bytes) })
+    }
+
+    /// Turns all persisting lines of the L2 cache back into normal ones.
+    #[doc(alias = "cuCtxResetPersistingL2Cache")]
+    pub fn reset_persisting_l2(&self) -> Result<()> {
+        self.device().require(Feature::PersistingL2)?;
+        // SAFETY: the call takes no arguments.
+        self.home().call(|api| unsafe { api.cuCtxResetPersistingL2Cache() })
+    }
+
+    /// Lets work in this context use the buffers of `peer`. Dropping such a buffer then waits for
+    /// both contexts. `peer` holds this context, so two that reach each other are never released.
+    ///
+    /// # Errors
+    ///
+    /// If either is not a primary context, or the devices cannot reach each other.
+    #[doc(alias = "cuCtxEnablePeerAccess")]
+    pub fn enable_peer_access(&self, peer: &Self) -> Result<()> {
+        let (reader, peer) = (self.home(), peer.home());
+        if peer.is_reachable_from(reader.owner()) {
+            return Ok(());
+        }
+        if !matches!((&reader.0.kind, &peer.0.kind), (Kind::Primary, Kind::Primary))
+            || !ptr::eq(reader.api(), peer.api())
+        {
+            return Err(error!(
+                InvalidHandle,
+                "peer access is for primary contexts of one `Driver`; otherwise enable it yourself \
+                 and pass a `DevicePtr`"
+            ));
+        }
+        let already = [CUresult::CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED];
+        // SAFETY: `peer` is live, and 0 is the only flag value.
+        let enable =
+            |api: &Api| unless(&already, unsafe { api.cuCtxEnablePeerAccess(peer.as_raw(), 0) });
+        reader.enter(enable).map_err(|error| {
+            error.during(format_args!("{} cannot reach {}", self.device(), peer.device()))
+        })?;
+        lock(&peer.0.readers).push(reader.clone());
+        Ok(())
+    }
+
+    pub(super) fn is_reachable_from(&self, other: Owner) -> bool {
+        self.owner() == other
+            || lock(&self.home().0.readers).iter().any(|reader| reader.owner() == other)
+    }
+
+    /// Every context whose work may use this one's memory.
+    pub(super) fn users(&self) -> Vec<Self> {
+        let mut users = lock(&self.home().0.readers).clone();
+        users.push(self.home().clone());
+        users
+    }
+
+    /// Where memory, code and events are made, so that they outlive a green context.
+    pub(super) fn home(&self) -> &Self {
+        match &self.0.kind {
+            Kind::Green(home) => home,
+            _ => self,
+        }
+    }
+
+    #[inline]
+    pub(crate) fn api(&self) -> &Api {
+        self.0.device.driver().api()
+    }
+
+    #[inline]
+    pub(crate) fn owner(&self) -> Owner {
+        self.0.target.owner
+    }
+
+    #[inline]
+    pub(crate) fn target(&self) -> &Target {
+        &self.0.target
+    }
+
+    /// Runs driver calls with this context current. See [`with_current`].
+    #[inline]
+    pub(crate) fn enter<R>(&self, work: impl FnOnce(&Api) -> Result<R>) -> Result<R> {
+        // SAFETY: the context is retained, or live by the contract of `from_raw`.
+        unsafe { with_current(self.api(), self.as_raw(), || work(self.api())) }
+    }
+
+    /// As [`enter`](Self::enter), for a single call.
+    pub(crate) fn call<R>(&self, call: impl FnOnce(&Api) -> Result<R, CallError>) -> Result<R> {
+        self.enter(|api| Ok(call(api)?))
+    }
+}
+
+/// # Safety
+///
+/// `stream` is live, or null with a context current.
+unsafe fn green_context(api: &Api, stream: sys::CUstream) -> Result<Option<sys::CUgreenCtx>> {
+    if !api.has("cuStreamGetGreenCtx") {
+        return Ok(None);
+    }
+    // SAFETY: the caller's contract.
+    let answer = output(|green| unsafe { api.cuStreamGetGreenCtx(stream, green) });
+    Ok(unless(&[CUresult::CUDA_ERROR_NOT_SUPPORTED], answer)?.filter(|green| !green.is_null()))
+}
+
+impl Drop for ContextInner {
+    fn drop(&mut self) {
+        if let Kind::Primary = self.kind {
+            // SAFETY: this undoes the retain in `primary`.
+            let _ = unsafe {
+                self.device.driver().api().cuDevicePrimaryCtxRelease_v2(self.device.as_raw())
+            };
+        }
+    }
+}
+
+impl PartialEq for Context {
+    fn eq(&self, other: &Self) -> bool {
+        self.as_raw() == other.as_raw()
+    }
+}
+
+impl Eq for Context {}
+
+impl fmt::Debug for Context {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Context({:?}, {})", self.0.handle, self.0.target)
+    }
+}

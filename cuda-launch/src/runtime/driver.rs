@@ -1,0 +1,141 @@
+//! The loaded and initialized driver.
+#![allow(unsafe_code)]
+
+use std::fmt;
+use std::num::NonZero;
+use std::sync::{Arc, Mutex, OnceLock, Weak};
+
+use super::context::ContextInner;
+use super::{Device, output, unsigned};
+use crate::error::{Result, error};
+use crate::limits::{DeviceLimits, DriverLimits, DriverVersion, OLDEST_DRIVER};
+use crate::sys::{self, Api, Library};
+
+/// A CUDA driver.
+///
+/// Most programs never name it: [`Context::new`](crate::Context::new) uses [`Driver::global`].
+#[derive(Clone)]
+pub struct Driver(Arc<DriverInner>);
+
+struct DriverInner {
+    api: Api,
+    /// The address of `cuInit`, which tells one loaded library from another.
+    library: Option<NonZero<usize>>,
+    limits: Arc<DriverLimits>,
+    devices: Box<[DeviceSlot]>,
+}
+
+/// What all handles to one device share.
+pub(super) struct DeviceSlot {
+    pub(super) handle: sys::CUdevice,
+    pub(super) limits: OnceLock<DeviceLimits>,
+    pub(super) primary: Mutex<Weak<ContextInner>>,
+}
+
+impl Driver {
+    /// The system's driver, loaded and initialized on first use.
+    ///
+    /// # Errors
+    ///
+    /// If there is none, or as for [`Driver::new`].
+    pub fn global() -> Result<Self> {
+        static GLOBAL: OnceLock<Driver> = OnceLock::new();
+        if let Some(driver) = GLOBAL.get() {
+            return Ok(driver.clone());
+        }
+        let driver = Self::new(&Library::open()?)?;
+        Ok(GLOBAL.get_or_init(|| driver).clone())
+    }
+
+    /// Initializes the driver in `library`, which may come from a path or a resolver.
+    ///
+    /// # Errors
+    ///
+    /// If it is older than CUDA 11.0 or finds no device.
+    #[doc(alias = "cuInit")]
+    pub fn new(library: &Library) -> Result<Self> {
+        let version = DriverVersion::from_number(library.version());
+        if version < OLDEST_DRIVER {
+            return Err(error!(
+                DriverTooOld,
+                "the driver is for CUDA {version}, but the oldest supported is {OLDEST_DRIVER}; \
+                 update the NVIDIA driver"
+            )
+            .numbers(version.number(), OLDEST_DRIVER.number()));
+        }
+        let api = Api::new(library);
+        // SAFETY: 0 is the only flag value, and the output is a local.
+        let count = unsafe {
+            api.cuInit(0)?;
+            output(|count| api.cuDeviceGetCount(count))?
+        };
+        let slot = |ordinal| {
+            // SAFETY: the output is a local.
+            let handle = output(|device| unsafe { api.cuDeviceGet(device, ordinal) })?;
+            Ok(DeviceSlot { handle, limits: OnceLock::new(), primary: Mutex::default() })
+        };
+        let devices = (0..count).map(slot).collect::<Result<_>>()?;
+        let limits = Arc::new(DriverLimits::new(version, &api));
+        let library = library.symbol("cuInit").map(|address| address.addr());
+        Ok(Self(Arc::new(DriverInner { api, library, limits, devices })))
+    }
+
+    /// The newest CUDA version that this driver supports.
+    pub fn version(&self) -> DriverVersion {
+        self.0.limits.version
+    }
+
+    /// The number of devices.
+    pub fn device_count(&self) -> u32 {
+        self.0.devices.len() as u32
+    }
+
+    /// The device with this ordinal, from 0.
+    ///
+    /// # Errors
+    ///
+    /// If there is no such device.
+    pub fn device(&self, ordinal: u32) -> Result<Device> {
+        let count = self.device_count();
+        if ordinal >= count {
+            return Err(error!(
+                NoDevice,
+                "there is no device {ordinal}: the driver finds {count}; check nvidia-smi and \
+                 CUDA_VISIBLE_DEVICES"
+            )
+            .numbers(ordinal, count));
+        }
+        Device::new(self, ordinal)
+    }
+
+    /// The driver's functions, for calls that this crate does not wrap.
+    #[inline]
+    pub fn api(&self) -> &Api {
+        &self.0.api
+    }
+
+    /// Whether the handles of one mean anything to the other.
+    pub(crate) fn is_same_library(&self, other: &Self) -> bool {
+        self.0.library == other.0.library
+    }
+
+    pub(super) fn limits(&self) -> &Arc<DriverLimits> {
+        &self.0.limits
+    }
+
+    /// `ordinal` is that of a `Device` of this driver.
+    pub(super) fn slot(&self, ordinal: u32) -> &DeviceSlot {
+        &self.0.devices[ordinal as usize]
+    }
+
+    pub(super) fn device_with(&self, handle: sys::CUdevice) -> Result<Device> {
+        let found = self.0.devices.iter().position(|slot| slot.handle == handle);
+        self.device(found.map_or(unsigned(handle), |ordinal| ordinal as u32))
+    }
+}
+
+impl fmt::Debug for Driver {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Driver(CUDA {}, {} devices)", self.version(), self.device_count())
+    }
+}
