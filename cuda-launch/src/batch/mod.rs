@@ -91,10 +91,9 @@ impl Batch {
         tape.clear();
         let mut recorder = Recorder::new(stream, tape, &hold);
         record(&mut recorder)?;
-        let lent = recorder.finish()?;
-        // SAFETY: each launch came with its contract, and `hold` and `lent` keep what it names.
+        let _lent = recorder.finish()?;
+        // SAFETY: each launch came with its contract, and `hold` and `_lent` keep what it names.
         let route = unsafe { submit(stream, tape, cache)? };
-        drop(lent);
         Ok(Report { launches: tape.len(), route })
     }
 }

@@ -48,8 +48,8 @@ impl<T: Plain> Buffer<T> {
         }
         context
             .home()
-            // SAFETY: the output is a local.
             .enter(|api| {
+                // SAFETY: the output is a local.
                 Ok(at(output(|address| unsafe { api.cuMemAlloc_v2(address, bytes) })?, true))
             })
             .map_err(|error| {

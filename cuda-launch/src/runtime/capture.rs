@@ -138,9 +138,9 @@ impl Capture<'_> {
         stream.check_order("finishing a capture")?;
         let executable = self.end()?.instantiate(context.device().supports(Feature::BatchGraph))?;
         if self.updatable.get() {
+            let raw = executable.as_raw();
             // SAFETY: both handles are live. A node can be updated only once it is on the device.
-            context
-                .call(|api| unsafe { api.cuGraphUpload(executable.as_raw(), stream.as_raw()) })?;
+            context.call(|api| unsafe { api.cuGraphUpload(raw, stream.as_raw()) })?;
         }
         Ok(Graph { executable: Mutex::new(executable), _kept: self.hold.take_own() })
     }

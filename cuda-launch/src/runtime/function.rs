@@ -1,25 +1,18 @@
 //! One kernel in one context: what is known of it, and the opt-ins made for it.
 #![allow(unsafe_code)]
 
-use std::ffi::CStr;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 
 use super::memo::Memo;
 use super::occupancy::{self, Queries};
-use super::{Context, Keeper, UNKNOWN, lock, output, unless, unsigned};
-use crate::config::{Dim3, Feature, Features, Handle, LaunchConfig, Owner};
+use super::{Context, Keeper, UNKNOWN, introspect, lock, output, unless, unsigned};
+use crate::config::{Handle, LaunchConfig, Owner};
 use crate::error::{Error, Result, error};
 use crate::launch::Plan;
 use crate::launch::check::Judge;
-use crate::limits::{ComputeCapability, KernelLimits, KernelSettings};
-use crate::sys::{self, Api, CUfunction_attribute as Id};
-
-pub(super) const CLUSTER_AXES: [Id; 3] = [
-    Id::CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH,
-    Id::CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_HEIGHT,
-    Id::CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_DEPTH,
-];
+use crate::limits::{KernelLimits, KernelSettings};
+use crate::sys::{self, CUfunction_attribute as Id};
 
 /// Orders all writes of function attributes, since two handles may name one function.
 static SETTING: Mutex<()> = Mutex::new(());
@@ -53,42 +46,9 @@ impl Function {
         keeper: Keeper,
     ) -> Result<Arc<Self>> {
         static IDS: AtomicU64 = AtomicU64::new(0);
-        let (context, device) = (context.home(), context.device());
-        let read = context.enter(|api| {
-            // SAFETY: the caller's contract, and the output is a local.
-            let get = |id| {
-                output(|value| unsafe { api.cuFuncGetAttribute(value, id, raw) }).map(unsigned)
-            };
-            let get_with = |feature, id| if device.supports(feature) { get(id) } else { Ok(0) };
-            let of_clusters = |id| get_with(Feature::Cluster, id);
-            let [x, y, z] = CLUSTER_AXES.map(of_clusters);
-            let settings = KernelSettings::default()
-                .with_cluster(Dim3::new(x?, y?, z?))
-                .with_non_portable_clusters(
-                    of_clusters(Id::CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED)? != 0,
-                )
-                .with_shared_memory_mode(get_with(
-                    Feature::KernelSharedMemoryMode,
-                    Id::CU_FUNC_ATTRIBUTE_SHARED_MEMORY_MODE,
-                )?);
-            let built_for = ComputeCapability::from_number(get(Id::CU_FUNC_ATTRIBUTE_PTX_VERSION)?);
-            let limits = KernelLimits {
-                name: name.into(),
-                max_threads: get(Id::CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK)?,
-                registers: get(Id::CU_FUNC_ATTRIBUTE_NUM_REGS)?,
-                static_shared: get(Id::CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES)?,
-                built_for,
-                unable: Features::NONE.with_if(Feature::Pdl, built_for.major() < 9),
-                needs_cluster: of_clusters(Id::CU_FUNC_ATTRIBUTE_CLUSTER_SIZE_MUST_BE_SET)? != 0,
-                grid_in_clusters: false,
-                // SAFETY: the caller's contract.
-                parameters: device
-                    .supports(Feature::ArgumentCheck)
-                    .then(|| unsafe { parameters(api, raw) })
-                    .transpose()?,
-            };
-            Ok((limits, settings, get(Id::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES)?))
-        });
+        let context = context.home();
+        // SAFETY: the caller's contract.
+        let read = context.enter(|_| unsafe { introspect::read(context.device(), raw, name) });
         let (limits, settings, shared_limit) = read.map_err(|error| error.in_kernel(name))?;
         let mut function = Self {
             id: IDS.fetch_add(1, Ordering::Relaxed),
@@ -120,19 +80,8 @@ impl Function {
         if raw.is_null() {
             return Err(Error::null("function"));
         }
-        let name = context.enter(|api| {
-            if !api.has("cuFuncGetName") {
-                return Ok(None);
-            }
-            // SAFETY: the function is live, and the driver's string lives as long.
-            unsafe {
-                let name = unless(UNKNOWN, output(|name| api.cuFuncGetName(name, raw)))?;
-                Ok(name
-                    .filter(|name| !name.is_null())
-                    .map(|name| CStr::from_ptr(name).to_string_lossy().into_owned()))
-            }
-        })?;
-        let name = name.unwrap_or_else(|| format!("{raw:?}"));
+        // SAFETY: the caller's contract.
+        let name = context.enter(|api| unsafe { introspect::name(api, raw) })?;
         // SAFETY: the caller's contract.
         if unsafe { occupancy::is_foreign(context, raw)? } {
             let stated = context.owner();
@@ -257,13 +206,4 @@ impl Function {
         self.epoch.fetch_add(1, Ordering::Release);
         written.map_err(|error| self.blame(error))
     }
-}
-
-/// # Safety
-///
-/// `raw` is live.
-unsafe fn parameters(api: &Api, raw: sys::CUfunction) -> Result<Box<[usize]>> {
-    // SAFETY: the caller's contract, and the outputs are locals.
-    let size = |index| output(|size| unsafe { api.cuFuncGetParamInfo(raw, index, &mut 0, size) });
-    (0..).map_while(|index| unless(UNKNOWN, size(index)).transpose()).collect()
 }

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use super::function::CLUSTER_AXES;
+use super::introspect::CLUSTER_AXES;
 use super::occupancy::Queries;
 use super::{Context, Function, unsigned};
 use crate::config::{ClusterPolicy, Dim3, Feature, LaunchConfig, SharedMemoryMode};

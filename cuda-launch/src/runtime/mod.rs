@@ -13,6 +13,7 @@ mod function;
 mod graph;
 mod hold;
 mod image;
+mod introspect;
 mod kernel;
 mod launching;
 mod loaded_kernel;

@@ -1,0 +1,37 @@
+#!/bin/sh
+# The `run` of a GPU bundle.
+#   run             all tests, all examples, and the histogram of three files
+#   run --sanitize  the tests and examples under compute-sanitizer
+#   run FILTER...   only the tests that match
+# The tests of foreign kernels need nvcc and Python with Triton, and one example needs NVRTC.
+# LARGE_FILE names a file of 100 MB or more; the default is the first one found.
+set -u
+here=$(dirname "$0")
+failed=0
+under=
+step() {
+    echo "== $*"
+    $under "$@" || { echo "== FAILED: $*"; failed=1; }
+}
+
+if [ "${1-}" = --sanitize ]; then
+    # The library asks questions that the driver answers with an error code.
+    under="compute-sanitizer --error-exitcode 1 --report-api-errors no --target-processes application-only"
+    # Kernels run one at a time there, and far more slowly.
+    step "$here/tests" --test-threads 1 --skip overlap:: --skip soak:: --skip sweep::
+elif [ $# -gt 0 ]; then
+    exec "$here/tests" --test-threads 1 "$@"
+else
+    step "$here/tests" --test-threads 1 --show-output
+    small=$(mktemp)
+    step "$here/examples/histogram" "$small"
+    printf x > "$small"
+    step "$here/examples/histogram" "$small"
+    rm "$small"
+    large=${LARGE_FILE-$(find /usr /opt -type f -readable -size +100M -print -quit 2> /dev/null)}
+    step "$here/examples/histogram" "${large:-(no large file found: set LARGE_FILE)}"
+fi
+for example in "$here"/examples/*; do
+    step "$example"
+done
+[ $failed = 0 ] && echo "== all passed"

@@ -1,0 +1,196 @@
+//! Many launches at once: one by one, as a graph patched by hand, and as a batch.
+
+use std::cell::RefCell;
+use std::hint::black_box;
+use std::ptr;
+
+use anyhow::{Result, ensure};
+use cuda_launch::sys::{self, Library};
+use cuda_launch::{Batch, Context, LaunchConfig, PlainReason, Route};
+use cuda_launch_tests::raw::{Current, argument, output};
+
+use crate::timing::{Table, Way, compare};
+use crate::work::{self, BLOCK, GRID, N, PLAIN, Saxpy, Work};
+
+fn new_work(context: &Context) -> Result<RefCell<Work>> {
+    Ok(Work::new(&Library::open()?, context.new_stream()?, work::load(context)?)?.into())
+}
+
+/// The arguments of a run. All four differ between one run and the next.
+fn arguments(run: u32) -> (u32, f32, usize) {
+    (N - 1 - run % 2, run as f32, run as usize % 2)
+}
+
+struct ByHand {
+    current: Current,
+    function: sys::CUfunction,
+    graph: sys::CUgraph,
+    executable: sys::CUgraphExec,
+    nodes: Vec<sys::CUgraphNode>,
+}
+
+impl ByHand {
+    fn new(work: &Work, kernels: usize) -> Result<Self> {
+        let (current, function) =
+            (Current::new(work.stream.context()), work.function(&work.kernel)?);
+        let (api, mut nodes) = (current.api(), Vec::<sys::CUgraphNode>::new());
+        // SAFETY: each node has saxpy's arguments and follows the one before; outputs are locals.
+        unsafe {
+            let graph = output(|graph| api.cuGraphCreate(graph, 0));
+            for _ in 0..kernels {
+                let after = &nodes[nodes.len().saturating_sub(1)..];
+                let node = Self::with_parameters(work, function, 0, |parameters| {
+                    output(|node| {
+                        api.cuGraphAddKernelNode(
+                            node,
+                            graph,
+                            after.as_ptr(),
+                            after.len(),
+                            parameters,
+                        )
+                    })
+                });
+                nodes.push(node);
+            }
+            let executable = output(|out| api.cuGraphInstantiateWithFlags(out, graph, 0));
+            Ok(Self { current, function, graph, executable, nodes })
+        }
+    }
+
+    fn with_parameters<R>(
+        work: &Work,
+        func: sys::CUfunction,
+        run: u32,
+        then: impl FnOnce(&sys::CUDA_KERNEL_NODE_PARAMS_v1) -> R,
+    ) -> R {
+        let (n, a, offset) = arguments(run);
+        let [x, y] = [&work.x, &work.y].map(|buffer| buffer.as_ptr().as_raw() + 4 * offset as u64);
+        then(&sys::CUDA_KERNEL_NODE_PARAMS_v1 {
+            func,
+            gridDimX: GRID,
+            gridDimY: 1,
+            gridDimZ: 1,
+            blockDimX: BLOCK,
+            blockDimY: 1,
+            blockDimZ: 1,
+            sharedMemBytes: 0,
+            kernelParams: [argument(&n), argument(&a), argument(&x), argument(&y)].as_mut_ptr(),
+            extra: ptr::null_mut(),
+        })
+    }
+
+    fn patch_and_launch(&self, work: &Work, run: u32) -> Result<()> {
+        let api = self.current.api();
+        // SAFETY: the nodes are of this graph, and saxpy stays inside both buffers.
+        unsafe {
+            for &node in &self.nodes {
+                Self::with_parameters(work, self.function, run, |parameters| {
+                    api.cuGraphExecKernelNodeSetParams(self.executable, node, parameters)
+                })?;
+            }
+            Ok(api.cuGraphLaunch(self.executable, work.stream.as_raw())?)
+        }
+    }
+}
+
+impl Drop for ByHand {
+    fn drop(&mut self) {
+        let api = self.current.api();
+        // SAFETY: both are ours.
+        let _ =
+            unsafe { (api.cuGraphExecDestroy(self.executable), api.cuGraphDestroy(self.graph)) };
+    }
+}
+
+fn run_batch<'k>(
+    batch: &mut Batch,
+    work: &mut Work,
+    run: u32,
+    kernels: impl Iterator<Item = &'k Saxpy>,
+) -> Result<Route> {
+    let (n, a, offset) = arguments(run);
+    let (x, mut y) = (work.x.slice(offset..)?, work.y.slice_mut(offset..)?);
+    let report = batch.run(|recorder| {
+        for kernel in kernels {
+            let (grid, block) = black_box((GRID, BLOCK));
+            // SAFETY: saxpy stays inside both slices.
+            unsafe { recorder.launch(kernel, &LaunchConfig::new(grid, block), (n, a, x, &mut y))? };
+        }
+        Ok(())
+    })?;
+    Ok(report.route)
+}
+
+pub fn measure(context: &Context, kernels: usize) -> Result<Table> {
+    let work = new_work(context)?;
+    let (by_hand, kernel) = (ByHand::new(&work.borrow(), kernels)?, work.borrow().kernel.clone());
+    let (work, kernel) = (&work, &kernel);
+    let batched = |changing: bool| {
+        let (mut batch, mut runs) = (Batch::new(&work.borrow().stream), 0);
+        Box::new(move || {
+            runs += 1;
+            let run = if changing { runs } else { 0 };
+            let route = run_batch(
+                &mut batch,
+                &mut work.borrow_mut(),
+                run,
+                std::iter::repeat_n(kernel, kernels),
+            )?;
+            ensure!(
+                runs < 3 || route == Route::Replayed(kernels * usize::from(changing)),
+                "the batch took {route:?}"
+            );
+            Ok(())
+        })
+    };
+    let mut run = 0;
+    let ways: Vec<Way<'_>> = vec![
+        ("raw", Box::new(|| work.borrow_mut().raw(PLAIN, kernels))),
+        ("raw again", Box::new(|| work.borrow_mut().raw(PLAIN, kernels))),
+        ("batch, nothing changed", batched(false)),
+        ("batch, every argument changed", batched(true)),
+        (
+            "graph by hand, every argument changed",
+            Box::new(|| {
+                run += 1;
+                by_hand.patch_and_launch(&work.borrow(), run)
+            }),
+        ),
+    ];
+    compare(format!("{kernels} kernels"), context, kernels, 60_200 / kernels, ways)
+}
+
+/// Each run spells its number in two kernels, so that no shape comes twice.
+pub fn measure_new_shapes(context: &Context, kernels: usize) -> Result<Table> {
+    let (work, pair) = (new_work(context)?, [work::load(context)?, work::load(context)?]);
+    let functions = [work.borrow().function(&pair[0])?, work.borrow().function(&pair[1])?];
+    let digits = |run: u32| {
+        (0..kernels).map(move |index| run.checked_shr(index as u32).unwrap_or(0) as usize & 1)
+    };
+    let (mut batch, mut raw_run, mut run) = (Batch::new(&work.borrow().stream), 0, 0);
+    let ways: Vec<Way<'_>> = vec![
+        (
+            "raw",
+            Box::new(|| {
+                raw_run += 1;
+                digits(raw_run)
+                    .try_for_each(|digit| work.borrow().raw_launch::<PLAIN>(functions[digit]))
+            }),
+        ),
+        (
+            "batch",
+            Box::new(|| {
+                run += 1;
+                let route = run_batch(
+                    &mut batch,
+                    &mut work.borrow_mut(),
+                    run,
+                    digits(run).map(|digit| &pair[digit]),
+                )?;
+                ensure!(route == Route::Plain(PlainReason::NewShape), "the batch took {route:?}");
+                Ok(())
+            }),
+        ),
+    ];
+    compare(format!("{kernels} kernels, never the same shape"), context, kernels, 301, ways)
+}

@@ -1,0 +1,86 @@
+//! Interleaved timing, and its table.
+
+use std::fmt;
+use std::time::Instant;
+
+use anyhow::Result;
+use cuda_launch::Context;
+use serde::Serialize;
+
+const WARM_UP_ROUNDS: usize = 10;
+
+/// One way to enqueue the same kernels.
+pub type Way<'a> = (&'static str, Box<dyn FnMut() -> Result<()> + 'a>);
+
+#[derive(Serialize)]
+pub struct Table {
+    name: String,
+    rounds: usize,
+    rows: Vec<Row>,
+}
+
+/// Times are medians for one kernel. A ratio is the median, over the rounds, of this way's time
+/// to the first way's in the same round.
+#[derive(Serialize)]
+struct Row {
+    way: &'static str,
+    host_ns: f64,
+    host_ratio: f64,
+    done_ns: f64,
+    done_ratio: f64,
+}
+
+fn median(values: impl Iterator<Item = f64>) -> f64 {
+    let mut values: Vec<f64> = values.collect();
+    values.sort_by(f64::total_cmp);
+    values[values.len() / 2]
+}
+
+/// Runs every way once in each round, in a seeded random order, on an idle device.
+pub fn compare(
+    name: String,
+    context: &Context,
+    kernels: usize,
+    rounds: usize,
+    mut ways: Vec<Way<'_>>,
+) -> Result<Table> {
+    let mut times = vec![Vec::<[f64; 2]>::new(); ways.len()];
+    let mut order: Vec<usize> = (0..ways.len()).collect();
+    let mut random = fastrand::Rng::with_seed(1);
+    for round in 0..WARM_UP_ROUNDS + rounds {
+        random.shuffle(&mut order);
+        for &way in &order {
+            let start = Instant::now();
+            ways[way].1()?;
+            let host = start.elapsed();
+            context.synchronize()?;
+            let both =
+                [host, start.elapsed()].map(|time| time.as_secs_f64() * 1e9 / kernels as f64);
+            times[way].extend((round >= WARM_UP_ROUNDS).then_some(both));
+        }
+    }
+    let row = |(way, own): (&Way<'_>, &Vec<[f64; 2]>)| {
+        let time = |which: usize| median(own.iter().map(|both| both[which]));
+        let ratio = |which: usize| {
+            median(own.iter().zip(&times[0]).map(|(own, first)| own[which] / first[which]))
+        };
+        Row {
+            way: way.0,
+            host_ns: time(0),
+            host_ratio: ratio(0),
+            done_ns: time(1),
+            done_ratio: ratio(1),
+        }
+    };
+    Ok(Table { name, rounds, rows: ways.iter().zip(&times).map(row).collect() })
+}
+
+impl fmt::Display for Table {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let title = format!("{} ({} rounds)", self.name, self.rounds);
+        write!(f, "{title:<48} host ns   ratio  done ns   ratio")?;
+        self.rows.iter().try_for_each(|Row { way, host_ns, host_ratio, done_ns, done_ratio }| {
+            write!(f, "\n  {way:<46}{host_ns:>8.1}{host_ratio:>8.4}{done_ns:>9.1}{done_ratio:>8.4}")
+        })
+    }
+}

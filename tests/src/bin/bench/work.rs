@@ -1,0 +1,126 @@
+//! The launch that is measured, by hand and through the library.
+
+use std::ffi::c_void;
+use std::hint::black_box;
+use std::ptr;
+
+use anyhow::{Context, Result, ensure};
+use cuda_launch::sys::{self, CUlaunchConfig, CUresult, Library};
+use cuda_launch::{Buffer, Kernel, LaunchConfig, Stream};
+use cuda_launch_tests::kernels::{SAXPY, for_sm_90};
+use cuda_launch_tests::raw::{self, argument, attribute};
+
+pub const KINDS: [&str; 4] = ["plain", "cluster", "PDL", "cooperative"];
+pub const PLAIN: usize = 0;
+const CLUSTER: usize = 1;
+const PDL: usize = 2;
+pub const COOPERATIVE: usize = 3;
+
+pub const GRID: u32 = 2;
+pub const BLOCK: u32 = 32;
+pub const N: u32 = GRID * BLOCK;
+
+pub type Saxpy = Kernel<(u32, f32, *const f32, *mut f32)>;
+type LaunchEx = unsafe extern "system" fn(
+    *const CUlaunchConfig,
+    sys::CUfunction,
+    *mut *mut c_void,
+    *mut *mut c_void,
+) -> CUresult;
+
+/// Calls the method `$method::<KIND>`, so that each kind is compiled as a user would write it.
+macro_rules! of_kind {
+    ($kind:expr, $work:ident.$method:ident($count:expr)) => {
+        match $kind {
+            0 => $work.$method::<0>($count),
+            1 => $work.$method::<1>($count),
+            2 => $work.$method::<2>($count),
+            _ => $work.$method::<3>($count),
+        }
+    };
+}
+
+pub fn load(context: &cuda_launch::Context) -> Result<Saxpy> {
+    let has_pdl = context.device().supports(cuda_launch::Feature::Pdl);
+    Ok(context
+        .load_ptx(if has_pdl { for_sm_90(SAXPY) } else { SAXPY.to_owned() })?
+        .kernel("saxpy")?)
+}
+
+pub struct Work {
+    pub stream: Stream,
+    pub kernel: Saxpy,
+    pub x: Buffer<f32>,
+    pub y: Buffer<f32>,
+    launch: LaunchEx,
+}
+
+impl Work {
+    pub fn new(library: &Library, stream: Stream, kernel: Saxpy) -> Result<Self> {
+        let symbol =
+            library.symbol("cuLaunchKernelEx").context("the benchmark needs driver 11.8")?;
+        // SAFETY: that is the function's signature.
+        let launch = unsafe { std::mem::transmute::<*mut c_void, LaunchEx>(symbol.as_ptr()) };
+        Ok(Self {
+            x: stream.zeros(N as usize)?,
+            y: stream.zeros(N as usize)?,
+            stream,
+            kernel,
+            launch,
+        })
+    }
+
+    pub fn raw(&mut self, kind: usize, count: usize) -> Result<()> {
+        of_kind!(kind, self.raw_loop(count))
+    }
+
+    pub fn ours(&mut self, kind: usize, count: usize) -> Result<()> {
+        of_kind!(kind, self.our_loop(count))
+    }
+
+    pub fn function(&self, kernel: &Saxpy) -> Result<sys::CUfunction> {
+        Ok(kernel.on(self.stream.context())?.as_raw())
+    }
+
+    #[inline(never)]
+    fn raw_loop<const KIND: usize>(&mut self, count: usize) -> Result<()> {
+        let function = self.function(&self.kernel)?;
+        (0..count).try_for_each(|_| self.raw_launch::<KIND>(function))
+    }
+
+    #[inline(always)]
+    pub fn raw_launch<const KIND: usize>(&self, function: sys::CUfunction) -> Result<()> {
+        let (grid, block) = black_box((GRID, BLOCK));
+        let attributes: &mut [_] = match KIND {
+            CLUSTER => &mut [attribute(4, [black_box(2), 1, 1])],
+            PDL => &mut [attribute(6, [1])],
+            COOPERATIVE => &mut [attribute(2, [1])],
+            _ => &mut [],
+        };
+        let config = raw::config([grid, 1, 1], [block, 1, 1], 0, self.stream.as_raw(), attributes);
+        let (n, a, x, y) = (N, 2.0f32, self.x.as_ptr(), self.y.as_ptr());
+        let mut arguments = [argument(&n), argument(&a), argument(&x), argument(&y)];
+        // SAFETY: saxpy stays inside both buffers. x is zero, so overlapping launches change nothing.
+        let code =
+            unsafe { (self.launch)(&config, function, arguments.as_mut_ptr(), ptr::null_mut()) };
+        ensure!(code == CUresult::CUDA_SUCCESS, "a raw launch failed with {code}");
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn our_loop<const KIND: usize>(&mut self, count: usize) -> Result<()> {
+        for _ in 0..count {
+            let (grid, block) = black_box((GRID, BLOCK));
+            let config = LaunchConfig::new(grid, block);
+            let config = match KIND {
+                CLUSTER => config.cluster(black_box(2)),
+                PDL => config.pdl(),
+                COOPERATIVE => config.cooperative(),
+                _ => config,
+            };
+            // SAFETY: as for the raw launch.
+            unsafe { self.stream.launch(&self.kernel, &config, (N, 2.0, &self.x, &mut self.y))? };
+        }
+        Ok(())
+    }
+}

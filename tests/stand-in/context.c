@@ -1,0 +1,136 @@
+/* Contexts, and each thread's stack of them. */
+#include "stand_in.h"
+
+static __thread Object *stack[16];
+static __thread int depth;
+
+Object *current(void) { return depth ? stack[depth - 1] : NULL; }
+int context_depth(void) { return depth; }
+Object *home(Object *context) { return context->context ? context->context : context; }
+
+static Object *new_context(int device, Object *primary, int multiprocessors) {
+    Object *context = create(CONTEXT, primary);
+    context->device = device;
+    context->multiprocessors = multiprocessors ? multiprocessors : limits(context)[D_SMS];
+    return context;
+}
+
+static void end_context(Object *context) {
+    EACH(stream, STREAM) if (stream->context == context && stream->name) destroy(stream);
+    /* What is left stays in the list of live objects, as a leak. */
+    for (Kind kind = STREAM; kind < KINDS; kind++) {
+        EACH(object, kind) if (object->context == context) object->context = NULL;
+    }
+    destroy(context);
+}
+
+int cuDevicePrimaryCtxRetain(Object **context, int device) {
+    CALL;
+    if (!devices[device].primary) devices[device].primary = new_context(device, NULL, 0);
+    *context = devices[device].primary;
+    (*context)->retained++;
+    return OK;
+}
+
+int cuDevicePrimaryCtxRelease_v2(int device) {
+    CALL;
+    Object *context = devices[device].primary;
+    LIVE(context, CONTEXT);
+    if (--context->retained) return OK;
+    devices[device].primary = NULL;
+    end_context(context);
+    return OK;
+}
+
+int cuDevicePrimaryCtxGetState(int device, unsigned *flags, int *active) {
+    CALL;
+    *flags = 0, *active = devices[device].primary != NULL;
+    return OK;
+}
+
+/* For tests to borrow: a green context if `multiprocessors` is not 0, else a separate one. */
+Object *stand_in_context(int device, int multiprocessors) {
+    __attribute__((cleanup(end_call))) int injected = begin_call(__func__);
+    return new_context(device, multiprocessors ? devices[device].primary : NULL, multiprocessors);
+}
+
+int cuCtxGetCurrent(Object **context) {
+    CALL;
+    *context = current();
+    return OK;
+}
+
+int cuCtxPushCurrent_v2(Object *context) {
+    CALL;
+    REQUIRE(is_live(context, CONTEXT) && depth < 16, INVALID_CONTEXT);
+    stack[depth++] = context;
+    return OK;
+}
+
+int cuCtxPopCurrent_v2(Object **context) {
+    CALL;
+    REQUIRE(depth, INVALID_CONTEXT);
+    *context = stack[--depth];
+    return OK;
+}
+
+int cuCtxGetDevice(int *device) {
+    CALL;
+    CURRENT(context);
+    *device = context->device;
+    return OK;
+}
+
+int cuCtxSynchronize(void) {
+    CALL;
+    CURRENT(context);
+    REQUIRE(!any_capture(context, true), CAPTURE_UNSUPPORTED);
+    for (size_t index = 0; index < object_count; index++) objects[index].pending &= ~(1u << context->device);
+    return OK;
+}
+
+int cuCtxGetStreamPriorityRange(int *least, int *greatest) {
+    CALL;
+    REQUIRE(current(), INVALID_CONTEXT);
+    *least = 0, *greatest = -5;
+    return OK;
+}
+
+int cuCtxSetLimit(int limit, size_t value) {
+    CALL;
+    REQUIRE(current(), INVALID_CONTEXT);
+    note("limit %d=%zu\n", limit, value);
+    return OK;
+}
+
+int cuCtxResetPersistingL2Cache(void) {
+    CALL;
+    return current() ? OK : INVALID_CONTEXT;
+}
+
+/* Only the first two devices can reach each other. */
+int cuCtxEnablePeerAccess(Object *peer, unsigned flags) {
+    CALL;
+    CURRENT(context);
+    LIVE(peer, CONTEXT);
+    REQUIRE(!flags && context->device + peer->device == 1, PEER_UNSUPPORTED);
+    REQUIRE(!(context->peers & 1u << peer->device), PEER_ENABLED);
+    context->peers |= 1u << peer->device;
+    return OK;
+}
+
+int cuCtxFromGreenCtx(Object **context, Object *green) {
+    CALL;
+    LIVE(green, CONTEXT);
+    *context = green;
+    return OK;
+}
+
+int cuCtxGetDevResource(Object *context, unsigned *resource, int type) {
+    CALL;
+    LIVE(context, CONTEXT);
+    REQUIRE(type == 1, INVALID_VALUE);
+    memset(resource, 0, 144);
+    resource[0] = 1, resource[24] = (unsigned)context->multiprocessors;
+    return OK;
+}

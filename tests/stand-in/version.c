@@ -1,0 +1,2 @@
+/* The one file that is compiled for each driver version. */
+int version = VERSION;

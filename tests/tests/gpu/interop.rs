@@ -1,0 +1,83 @@
+//! cudarc's handles in our launches.
+
+use cuda_launch::{Batch, Context, CudaStreamExt, ErrorKind, Kernel, LaunchConfig, Route, Stream};
+use cuda_launch_tests::kernels::{PORTABLE, SAXPY, load};
+use cuda_launch_tests::refused;
+use cudarc::driver::CudaContext;
+
+use crate::support::{gpu, launch};
+
+#[test]
+fn its_streams_functions_slices_and_views_launch() {
+    let gpu = gpu();
+    let context = CudaContext::new(0).unwrap();
+    let saxpy = context.load_module(SAXPY.into()).unwrap().load_function("saxpy").unwrap();
+    let config = LaunchConfig::from(cudarc::driver::LaunchConfig::for_num_elems(4));
+    for theirs in
+        [context.default_stream(), context.per_thread_stream(), context.new_stream().unwrap()]
+    {
+        let (x, mut y) = (
+            theirs.clone_htod(&[1.0f32, 2.0, 3.0, 4.0]).unwrap(),
+            theirs.alloc_zeros::<f32>(4).unwrap(),
+        );
+        // SAFETY: saxpy touches four values of each.
+        unsafe { theirs.launch_ex(&saxpy, &config, (4u32, 1.0f32, &x, &mut y)) }.unwrap();
+        let stream = Stream::from_cudarc(&theirs).unwrap();
+        let typed =
+            Kernel::<(u32, f32, *const f32, *mut f32)>::from_cudarc(stream.context(), &saxpy)
+                .unwrap();
+        launch(&stream, &typed, config, (2, 10.0, &x.slice(2..), &mut y.slice_mut(..2))).unwrap();
+
+        let mut batch = Batch::new(&stream);
+        for run in 0..3 {
+            let report = batch.run(|recorder| {
+                let y = recorder.lend(&mut y)?;
+                // SAFETY: saxpy touches one value of each.
+                (0..3).try_for_each(|_| unsafe {
+                    recorder.launch(&saxpy, &config, (1u32, 100.0f32, &x, y))
+                })
+            });
+            assert!(run < 2 || report.as_ref().unwrap().route == Route::Replayed(0), "{report:?}");
+        }
+        assert_eq!(theirs.clone_dtoh(&y).unwrap(), [931.0, 42.0, 3.0, 4.0]);
+        refused(
+            stream.check(&saxpy, &config, (4u32, 1.0f64, &x, &mut y)),
+            ErrorKind::ArgumentSize,
+            &["saxpy"],
+        );
+        refused(
+            gpu.check(&typed, &config, (4, 1.0, &x, &mut y)),
+            ErrorKind::InvalidHandle,
+            &["from_cudarc"],
+        );
+    }
+    assert_eq!(&Context::from_cudarc(&context).unwrap(), gpu.context());
+}
+
+#[test]
+fn its_other_streams_wait_for_our_launch_and_our_batch() {
+    let _gpu = gpu();
+    let context = CudaContext::new(0).unwrap();
+    let (writer, reader) = (context.new_stream().unwrap(), context.new_stream().unwrap());
+    let stream = Stream::from_cudarc(&writer).unwrap();
+    let (linger, store) = (
+        load::<(*mut u64, u64)>(&stream, PORTABLE, "linger"),
+        load::<(*mut u32, u32)>(&stream, PORTABLE, "store"),
+    );
+    let (mut spare, mut out, one) =
+        (stream.zeros(2).unwrap(), writer.alloc_zeros::<u32>(1).unwrap(), LaunchConfig::new(1, 1));
+    launch(&stream, &linger, one, (&mut spare, 30_000_000)).unwrap();
+    launch(&stream, &store, one, (&mut out, 1)).unwrap();
+    assert_eq!(reader.clone_dtoh(&out).unwrap(), [1]);
+    let run = Batch::new(&stream).run(|recorder| {
+        // SAFETY: each kernel has room for what it writes.
+        unsafe {
+            recorder.launch(&linger, &one, (&mut spare, 30_000_000)).and(recorder.launch(
+                &store,
+                &one,
+                (&mut out, 2),
+            ))
+        }
+    });
+    assert_eq!((run.unwrap().launches, reader.clone_dtoh(&out).unwrap()), (2, vec![2]));
+}

@@ -1,0 +1,16 @@
+//! The tests that need a GPU of compute capability 9.0. Without one they fail.
+
+mod arguments;
+mod attributes;
+mod batches;
+mod borrowed;
+mod capture;
+mod fallback;
+mod faults;
+mod foreign;
+mod interop;
+mod overlap;
+mod sizing;
+mod soak;
+mod support;
+mod sweep;
