@@ -12,6 +12,11 @@ pub struct CallError {
 }
 
 impl CallError {
+    /// The error for a call made through [`Library::symbol`](crate::Library::symbol).
+    pub const fn new(function: &'static str, code: CUresult) -> Self {
+        Self { function, code: Some(code) }
+    }
+
     #[inline]
     pub(crate) fn unless_success(
         function: &'static str,

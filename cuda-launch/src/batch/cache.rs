@@ -1,4 +1,4 @@
-//! Which shapes get a graph, and for how long.
+//! Which shapes get a graph, for how long, and which is likely to come next.
 
 use std::collections::VecDeque;
 
@@ -6,7 +6,7 @@ use super::replay::Replay;
 use super::tape::Tape;
 use super::{PlainReason, Route};
 use crate::error::Result;
-use crate::runtime::{Context, Executable};
+use crate::runtime::Context;
 
 const MOST_GRAPHS: usize = 8;
 
@@ -19,10 +19,18 @@ const IDLE_RUNS: u64 = 64;
 
 #[derive(Default)]
 pub(super) struct Cache {
-    /// With the run that last used each; the most recent first.
-    graphs: Vec<(Box<Replay>, u64)>,
+    graphs: Vec<Entry>,
+    /// The graph of the last run that used one. Like `Entry::next`, it is only a guess at an index.
+    last: usize,
     sightings: VecDeque<Sighting>,
     runs: u64,
+}
+
+struct Entry {
+    replay: Replay,
+    last_use: u64,
+    /// The graph that came after this one the last time.
+    next: usize,
 }
 
 struct Sighting {
@@ -36,51 +44,77 @@ impl Cache {
         self.graphs.len()
     }
 
-    /// A graph that holds exactly the launches of `tape`, whose values are then no longer its own.
-    /// If there is none, the tape is unchanged.
+    /// Begins a run: the index of the graph that it will probably match.
+    pub(super) fn begin(&mut self) -> usize {
+        self.runs += 1;
+        self.graphs.get(self.last).map_or(0, |entry| entry.next)
+    }
+
+    pub(super) fn get(&mut self, index: usize) -> Option<&mut Replay> {
+        self.graphs.get_mut(index).map(|entry| &mut entry.replay)
+    }
+
+    /// Notes that this run uses the graph at `index`.
+    pub(super) fn choose(&mut self, index: usize) -> &mut Replay {
+        if let Some(previous) = self.graphs.get_mut(self.last) {
+            previous.next = index;
+        }
+        self.last = index;
+        self.graphs[index].last_use = self.runs;
+        &mut self.graphs[index].replay
+    }
+
+    /// The index of a graph that now holds exactly the launches of `tape`.
     pub(super) fn prepare(
         &mut self,
         context: &Context,
-        tape: &mut Tape,
-    ) -> Result<Result<(&mut Executable, Route), PlainReason>> {
-        self.runs += 1;
-        let route = match self.graphs.iter().position(|(graph, _)| graph.tape.same_shape(tape)) {
-            Some(found) => {
-                self.graphs[..=found].rotate_right(1);
-                let patched = self.graphs[0].0.patch(context, tape);
-                patched.map(Route::Replayed).inspect_err(|_| drop(self.graphs.remove(0)))
+        tape: &Tape,
+    ) -> Result<Result<(usize, Route), PlainReason>> {
+        let prepared = match self.graphs.iter().position(|entry| entry.replay.tape.same_shape(tape))
+        {
+            Some(index) => {
+                let replay = &mut self.graphs[index].replay;
+                replay.tape.copy_values(tape);
+                let patched = replay.patch(context).map(|count| (index, Route::Replayed(count)));
+                patched.inspect_err(|_| drop(self.graphs.swap_remove(index)))
             }
             None => {
-                if let Err(reason) = self.admit(tape.shape_hash()) {
-                    return Ok(Err(reason));
-                }
-                Replay::build(context, tape).map(|graph| {
-                    self.graphs.truncate(MOST_GRAPHS - 1);
-                    self.graphs.insert(0, (Box::new(graph), 0));
-                    Route::Built
+                let index = match self.admit(tape.shape_hash()) {
+                    Ok(index) => index,
+                    Err(reason) => return Ok(Err(reason)),
+                };
+                Replay::build(context, tape).map(|replay| {
+                    self.graphs.push(Entry { replay, last_use: 0, next: index });
+                    if index + 1 < self.graphs.len() {
+                        self.graphs.swap_remove(index);
+                    }
+                    (index, Route::Built)
                 })
             }
         };
-        let route = route.inspect_err(|_| self.note(tape.shape_hash(), self.runs + IDLE_RUNS))?;
-        let (graph, last_use) = &mut self.graphs[0];
-        *last_use = self.runs;
-        Ok(Ok((&mut graph.executable, route)))
+        prepared.inspect_err(|_| self.note(tape.shape_hash(), self.runs + IDLE_RUNS)).map(Ok)
     }
 
-    /// Whether a shape without a graph is worth one now.
-    fn admit(&mut self, hash: u64) -> Result<(), PlainReason> {
-        let is_busy = |&(_, last_use): &(_, u64)| self.runs - last_use < IDLE_RUNS;
-        match self.sightings.iter().find(|sighting| sighting.hash == hash) {
-            None => {
-                self.note(hash, 0);
-                Err(PlainReason::NewShape)
-            }
-            Some(sighting) if self.runs < sighting.not_before => Err(PlainReason::GraphRefused),
-            Some(_) if self.graphs.get(MOST_GRAPHS - 1).is_some_and(is_busy) => {
-                Err(PlainReason::TooManyShapes)
-            }
-            Some(_) => Ok(()),
+    /// The place for a graph of this shape, if it is worth one now.
+    fn admit(&mut self, hash: u64) -> Result<usize, PlainReason> {
+        let Some(sighting) = self.sightings.iter().find(|sighting| sighting.hash == hash) else {
+            self.note(hash, 0);
+            return Err(PlainReason::NewShape);
+        };
+        if self.runs < sighting.not_before {
+            return Err(PlainReason::GraphRefused);
         }
+        if self.graphs.len() < MOST_GRAPHS {
+            return Ok(self.graphs.len());
+        }
+        let idle = self
+            .graphs
+            .iter()
+            .enumerate()
+            .filter(|(_, entry)| self.runs - entry.last_use >= IDLE_RUNS);
+        idle.min_by_key(|(_, entry)| entry.last_use)
+            .map(|(index, _)| index)
+            .ok_or(PlainReason::TooManyShapes)
     }
 
     fn note(&mut self, hash: u64, not_before: u64) {

@@ -4,10 +4,14 @@
 use std::fmt;
 use std::sync::Arc;
 
-use super::tape::Tape;
-use crate::config::{Features, LaunchConfig};
+use smallvec::SmallVec;
+
+use super::tape::{Cursor, Tape, same_attributes};
+use super::words::Arguments;
+use crate::config::LaunchConfig;
 use crate::error::{Error, Result};
 use crate::launch::arguments::{Args, Destination};
+use crate::launch::marshal;
 use crate::runtime::{Function, Hold, Launchable, Stream, with_arguments};
 
 /// Records the launches of one [`Batch::run`](crate::Batch::run).
@@ -16,15 +20,24 @@ use crate::runtime::{Function, Hold, Launchable, Stream, with_arguments};
 pub struct Recorder<'r, 'env> {
     stream: &'env Stream,
     pub(crate) destination: Destination<'env>,
-    tape: &'r mut Tape,
-    hold: &'r Hold,
+    recording: Recording<'r>,
     /// The first refusal, which fails the run even if the closure ignores it.
     refusal: Option<Error>,
 }
 
+/// A run is written over the tape of the graph that it is expected to match, for as long as it
+/// does. That tape notes what changed, so nothing is lost if the run is then abandoned.
+pub(super) struct Recording<'r> {
+    pub(super) expected: Option<&'r mut Tape>,
+    pub(super) cursor: Cursor,
+    /// Holds the whole run once `expected` is `None`.
+    pub(super) fresh: &'r mut Tape,
+    pub(super) hold: &'r Hold,
+}
+
 impl<'r, 'env> Recorder<'r, 'env> {
-    pub(super) fn new(stream: &'env Stream, tape: &'r mut Tape, hold: &'r Hold) -> Self {
-        Self { stream, destination: stream.destination(), tape, hold, refusal: None }
+    pub(super) fn new(stream: &'env Stream, recording: Recording<'r>) -> Self {
+        Self { stream, destination: stream.destination(), recording, refusal: None }
     }
 
     /// As [`Stream::launch`]: checked now, and enqueued when the closure returns.
@@ -32,65 +45,100 @@ impl<'r, 'env> Recorder<'r, 'env> {
     /// # Safety
     ///
     /// As for [`Stream::launch`], at the time when the closure returns.
-    #[inline]
+    #[inline(always)]
     pub unsafe fn launch<K: Launchable>(
         &mut self,
         kernel: &K,
         config: &LaunchConfig<'_>,
         args: impl Args<'env, K::Signature>,
     ) -> Result<()> {
-        let Self { stream, destination, tape, hold, refusal } = self;
-        let recorded = kernel.resolve(stream, |function| {
-            with_arguments(function, args, destination, |pointers, layouts| {
-                if begin(stream, tape, hold, function, config)? {
-                    // SAFETY: `with_arguments` gives each argument's bytes and layout.
-                    unsafe { tape.push_arguments(pointers, layouts) };
-                    tape.end_launch(function);
-                }
-                Ok(())
-            })
-        });
+        let Self { stream, destination, recording, refusal } = self;
+        let recorded = kernel.resolve(
+            stream,
+            #[inline(always)]
+            |function| {
+                with_arguments(
+                    function,
+                    args,
+                    destination,
+                    #[inline(always)]
+                    |pointers, layouts| {
+                        // SAFETY: `with_arguments` gives each argument's bytes and layout.
+                        let arguments = unsafe { Arguments::new(pointers, layouts) };
+                        if let Some(tape) = &mut recording.expected
+                            && let Some(plan) = function.approved(&stream.0.site, config)
+                            && tape.follow(&mut recording.cursor, function, &plan, arguments)
+                        {
+                            return Ok(());
+                        }
+                        // A copy, so that only this branch needs the configuration in memory.
+                        recording.check_and_note(stream, function, &{ *config }, arguments)
+                    },
+                )
+            },
+        );
         recorded.inspect_err(|error| _ = refusal.get_or_insert_with(|| error.clone()))
     }
 
     /// Forgets the launches so far, and any refusal among them.
     pub fn clear(&mut self) {
-        self.tape.clear();
+        self.recording.fresh.clear();
+        self.recording.cursor = Cursor::default();
         self.refusal = None;
     }
 
-    /// Returns what must live until the launches are enqueued.
-    pub(super) fn finish(self) -> Result<Destination<'env>> {
-        self.refusal.map_or(Ok(self.destination), Err)
+    /// The recording, and what must live until it is enqueued.
+    pub(super) fn finish(self) -> Result<(Recording<'r>, Destination<'env>)> {
+        self.refusal.map_or(Ok((self.recording, self.destination)), Err)
     }
 }
 
-/// Checks a launch and notes it, unless it is empty.
-#[inline(never)]
-fn begin(
-    stream: &Stream,
-    tape: &mut Tape,
-    hold: &Hold,
-    function: &Arc<Function>,
-    config: &LaunchConfig<'_>,
-) -> Result<bool> {
-    let plan = function.prepare(stream.context(), config)?;
-    if plan.is_empty() {
-        return Ok(false);
+impl Recording<'_> {
+    #[cold]
+    #[inline(never)]
+    fn check_and_note(
+        &mut self,
+        stream: &Stream,
+        function: &Arc<Function>,
+        config: &LaunchConfig<'_>,
+        arguments: Arguments<'_>,
+    ) -> Result<()> {
+        let plan = stream.plan_of(function, config)?;
+        if plan.is_empty() {
+            return Ok(());
+        }
+        for event in config.programmatic_event.into_iter().chain(config.completion_event) {
+            self.hold.promise(event);
+        }
+        let mut attributes = SmallVec::<[_; marshal::MOST]>::new();
+        marshal::marshal(config, plan.attributes, |attribute| attributes.push(attribute));
+        if let Some(tape) = &mut self.expected
+            && tape
+                .attributes_at(self.cursor)
+                .is_some_and(|theirs| same_attributes(&attributes, theirs))
+            && tape.follow(&mut self.cursor, function, &plan, arguments)
+        {
+            return Ok(());
+        }
+        self.diverge();
+        self.fresh.push(function, &plan, &attributes, arguments);
+        Ok(())
     }
-    if !plan.attributes.minus(Features::COMMON).is_empty() {
-        config
-            .programmatic_event
-            .into_iter()
-            .chain(config.completion_event)
-            .for_each(|event| hold.promise(event));
+
+    /// Moves the run so far onto the fresh tape.
+    pub(super) fn diverge(&mut self) {
+        if let Some(tape) = self.expected.take() {
+            self.fresh.copy_start(tape, self.cursor);
+        }
     }
-    tape.begin_launch(function, config, &plan);
-    Ok(true)
+
+    pub(super) fn len(&self) -> usize {
+        if self.expected.is_some() { self.cursor.launch } else { self.fresh.len() }
+    }
 }
 
 impl fmt::Debug for Recorder<'_, '_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "Recorder({} launches)", self.tape.len())
+        write!(f, "Recorder({} launches)", self.recording.len())
     }
 }

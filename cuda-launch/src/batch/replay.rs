@@ -3,14 +3,14 @@
 
 use std::ptr;
 
-use super::tape::{Launch, Tape};
+use super::tape::{Launch, Pointers, Tape};
 use crate::config::{Feature, Handle};
 use crate::error::Result;
 use crate::launch::Geometry;
 use crate::runtime::{Context, Executable, Template, output};
 use crate::sys::{self, Api, CUlaunchAttributeID as Id, CallError};
 
-/// A chain of kernel nodes, and the tape that says what each holds now.
+/// A chain of kernel nodes, and the tape of what each holds, or will once it is patched.
 pub(super) struct Replay {
     pub(super) executable: Executable,
     nodes: Vec<Handle<sys::CUgraphNode_st>>,
@@ -34,60 +34,45 @@ impl Replay {
             }
             Ok(template)
         })?;
-        let executable = template.instantiate(tape.features.has(Feature::Priority))?;
-        Ok(Self { executable, nodes, tape: tape.clone() })
+        let executable = template.instantiate(tape.features().has(Feature::Priority))?;
+        Ok(Self { executable, nodes, tape: tape.duplicate() })
     }
 
-    /// Makes the graph hold `tape`, which has its shape, and takes that tape's values. Returns the
-    /// number of nodes that changed. After an error the graph matches no tape.
-    ///
-    /// Earlier launches of the graph are not affected, even while they are in flight.
-    pub(super) fn patch(&mut self, context: &Context, tape: &mut Tape) -> Result<usize> {
-        if tape.same_values(&self.tape) {
+    /// Brings the nodes up to date with the tape, and counts those that had changed. Earlier
+    /// launches of the graph are not affected, even while they are in flight.
+    pub(super) fn patch(&mut self, context: &Context) -> Result<usize> {
+        if !self.tape.has_changes() {
             return Ok(0);
         }
-        let mut patched = 0;
-        context.enter(|api| {
-            for (launch, node) in tape.launches().zip(&self.nodes) {
-                if !launch.same_values(self.tape.launch(launch.index)) {
-                    // SAFETY: the node is of this graph, and was built from the same kernel.
-                    with_parameters(launch, |parameters| unsafe {
-                        api.cuGraphExecKernelNodeSetParams(
-                            self.executable.as_raw(),
-                            node.0,
-                            parameters,
-                        )
-                    })?;
-                    patched += 1;
+        let (executable, mut pointers) = (self.executable.as_raw(), Pointers::new());
+        context.call(|api| {
+            self.tape.take_changes(|index, launch| {
+                let parameters = parameters(launch, &mut pointers);
+                // SAFETY: the node is of this graph, and was built from the same kernel.
+                unsafe {
+                    api.cuGraphExecKernelNodeSetParams(executable, self.nodes[index].0, &parameters)
                 }
-            }
-            Ok(())
-        })?;
-        self.tape.swap_values(tape);
-        Ok(patched)
+            })
+        })
     }
 }
 
+/// The result points into `pointers`.
 #[inline]
-fn with_parameters<R>(
-    launch: Launch<'_>,
-    then: impl FnOnce(&sys::CUDA_KERNEL_NODE_PARAMS_v1) -> R,
-) -> R {
+fn parameters(launch: Launch<'_>, pointers: &mut Pointers) -> sys::CUDA_KERNEL_NODE_PARAMS_v1 {
     let Geometry { grid, block, shared } = launch.geometry();
-    launch.with_arguments(|arguments| {
-        then(&sys::CUDA_KERNEL_NODE_PARAMS_v1 {
-            func: launch.function().as_raw(),
-            gridDimX: grid.x,
-            gridDimY: grid.y,
-            gridDimZ: grid.z,
-            blockDimX: block.x,
-            blockDimY: block.y,
-            blockDimZ: block.z,
-            sharedMemBytes: shared,
-            kernelParams: arguments,
-            extra: ptr::null_mut(),
-        })
-    })
+    sys::CUDA_KERNEL_NODE_PARAMS_v1 {
+        func: launch.function().as_raw(),
+        gridDimX: grid.x,
+        gridDimY: grid.y,
+        gridDimZ: grid.z,
+        blockDimX: block.x,
+        blockDimY: block.y,
+        blockDimZ: block.z,
+        sharedMemBytes: shared,
+        kernelParams: launch.arguments(pointers),
+        extra: ptr::null_mut(),
+    }
 }
 
 /// Adds a node that runs after `previous`. PDL is no attribute of a node, but a kind of edge.
@@ -108,11 +93,11 @@ unsafe fn append(
     let (overlapped, awaited) = if has(PDL) { (previous, None) } else { (None, previous) };
     let (awaited, count) =
         awaited.as_ref().map_or((ptr::null(), 0), |node| (ptr::from_ref(node), 1));
-    let node = with_parameters(launch, |parameters| {
+    let mut pointers = Pointers::new();
+    let parameters = parameters(launch, &mut pointers);
+    let node = output(|node| {
         // SAFETY: the caller's contract; the driver copies the arguments.
-        output(|node| unsafe {
-            api.cuGraphAddKernelNode(node, graph.as_raw(), awaited, count, parameters)
-        })
+        unsafe { api.cuGraphAddKernelNode(node, graph.as_raw(), awaited, count, &parameters) }
     })?;
     let inherited = inherited.iter().filter(|attribute| !has(attribute.id));
     for attribute in own.iter().filter(|attribute| attribute.id != PDL).chain(inherited) {

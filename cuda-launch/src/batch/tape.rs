@@ -1,43 +1,39 @@
 //! The launches of one run.
+//!
+//! All that a later run is compared with lies in one list of words, which that run reads once,
+//! from start to end. A launch there is a [`Head`], its geometry and its arguments.
 #![allow(unsafe_code)]
 
-use std::alloc::Layout;
 use std::ffi::c_void;
 use std::ops::Range;
 use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-use super::arena::Arena;
-use crate::config::{Features, LaunchConfig};
+use super::words::{Arguments, Words, update};
+use crate::config::{Dim3, Features};
 use crate::launch::{Geometry, Plan, marshal};
 use crate::runtime::Function;
 use crate::sys::CUlaunchAttribute as Attribute;
 
-/// The part of a launch that a graph cannot patch, as words that compare and hash as a block.
-type Node = [u64; 5];
+/// What a graph cannot patch: the kernel and its epoch, which attributes are set, the cluster, and
+/// the launch's length in words. The values of other attributes are kept apart.
+type Head = [u64; 3];
 
-const FUNCTION: usize = 0;
-const EPOCH: usize = 1;
-/// Where the launch ends in each of three lists.
-const ATTRIBUTES: usize = 2;
-const OFFSETS: usize = 3;
-const WORDS: usize = 4;
+const GEOMETRY: usize = size_of::<Head>() / size_of::<u64>();
+const ARGUMENTS: usize = GEOMETRY + 3;
 
-#[derive(Clone, Default)]
+#[derive(Default)]
 pub(super) struct Tape {
+    words: Words,
     nodes: Vec<Node>,
     attributes: Vec<Attribute>,
-    /// Where each argument begins in the arena.
-    offsets: Vec<usize>,
+    /// The word at which each argument begins.
+    starts: Vec<usize>,
+    /// A bit for each launch whose values have changed since [`Tape::take_changes`].
+    changes: Vec<u64>,
     /// The stream's attributes, which a plain launch would take on.
     pub(super) inherited: Vec<Attribute>,
-    /// All attributes that occur.
-    pub(super) features: Features,
-    geometries: Vec<Geometry>,
-    arena: Arena,
-    /// Not cleared between runs, so that a kernel in its old place costs no atomic operation.
-    functions: Vec<Arc<Function>>,
 }
 
 // SAFETY: the only pointers are in attributes, and are device addresses and event handles, which
@@ -46,149 +42,258 @@ unsafe impl Send for Tape {}
 // SAFETY: as for `Send`.
 unsafe impl Sync for Tape {}
 
+#[derive(Clone)]
+struct Node {
+    function: Arc<Function>,
+    features: Features,
+    words: Range<usize>,
+    attributes: Range<usize>,
+    starts: Range<usize>,
+}
+
+/// The place of a launch on a tape.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Cursor {
+    pub(super) launch: usize,
+    word: usize,
+}
+
 /// One launch on a tape.
 #[derive(Clone, Copy)]
 pub(super) struct Launch<'t> {
     tape: &'t Tape,
-    pub(super) index: usize,
+    node: &'t Node,
+}
+
+#[inline(always)]
+fn pair(low: u32, high: u32) -> u64 {
+    u64::from(low) | u64::from(high) << 32
+}
+
+/// An axis of a block that has passed the check has fewer than 16 bits.
+#[inline(always)]
+fn pack(Dim3 { x, y, z }: Dim3) -> u64 {
+    pair(x | y << 16, z)
+}
+
+/// An axis of a cluster that has passed the check has fewer than 8 bits.
+#[inline(always)]
+fn head(function: &Function, plan: &Plan, words: usize) -> Head {
+    let Dim3 { x, y, z } = plan.cluster;
+    [
+        function.id,
+        pair(function.epoch(), x | y << 8 | z << 16),
+        (words as u64) << 32 | u64::from(plan.attributes.bits()),
+    ]
+}
+
+pub(super) fn same_attributes(ours: &[Attribute], theirs: &[Attribute]) -> bool {
+    ours.len() == theirs.len()
+        && ours.iter().zip(theirs).all(|(our, their)| marshal::same(our, their))
 }
 
 impl Tape {
     pub(super) fn clear(&mut self) {
+        self.words.resize(0);
         self.nodes.clear();
         self.attributes.clear();
-        self.offsets.clear();
-        self.geometries.clear();
-        self.arena.clear();
-        self.features = Features::NONE;
+        self.starts.clear();
+        self.changes.clear();
     }
 
     pub(super) fn len(&self) -> usize {
         self.nodes.len()
     }
 
-    /// Comes between `begin_launch` and `end_launch`.
-    ///
-    /// # Safety
-    ///
-    /// Each pointer points to as many bytes as its layout has.
-    #[inline(always)]
-    pub(super) unsafe fn push_arguments(&mut self, pointers: &[*mut c_void], layouts: &[Layout]) {
-        // SAFETY: the caller's contract.
-        unsafe { self.arena.push(pointers, layouts, |offset| self.offsets.push(offset)) }
+    /// All attributes that occur.
+    pub(super) fn features(&self) -> Features {
+        self.nodes.iter().fold(Features::NONE, |all, node| all | node.features)
     }
 
-    /// Notes all of a launch but its arguments.
-    #[inline(always)]
-    pub(super) fn begin_launch(
+    pub(super) fn push(
         &mut self,
         function: &Arc<Function>,
-        config: &LaunchConfig<'_>,
         plan: &Plan,
+        attributes: &[Attribute],
+        arguments: Arguments<'_>,
     ) {
-        match self.functions.get_mut(self.nodes.len()) {
-            Some(old) if Arc::ptr_eq(old, function) => {}
-            Some(old) => *old = function.clone(),
-            None => self.functions.push(function.clone()),
+        let at = Cursor { launch: self.len(), word: self.words.len() };
+        let (end, before) =
+            (arguments.end(at.word + ARGUMENTS), (self.attributes.len(), self.starts.len()));
+        self.words.resize(end);
+        self.words[at.word..][..GEOMETRY].copy_from_slice(&head(function, plan, end - at.word));
+        self.store(at, plan.geometry, arguments);
+        self.attributes.extend_from_slice(attributes);
+        self.starts.extend(arguments.starts(at.word + ARGUMENTS));
+        self.nodes.push(Node {
+            function: function.clone(),
+            features: plan.attributes,
+            words: at.word..end,
+            attributes: before.0..self.attributes.len(),
+            starts: before.1..self.starts.len(),
+        });
+        self.changes.resize(self.len().div_ceil(64), 0);
+    }
+
+    /// If the launch at `cursor` has the same head, gives it these values and moves on.
+    #[inline(always)]
+    pub(super) fn follow(
+        &mut self,
+        cursor: &mut Cursor,
+        function: &Function,
+        plan: &Plan,
+        arguments: Arguments<'_>,
+    ) -> bool {
+        let (at, end) = (*cursor, arguments.end(cursor.word + ARGUMENTS));
+        let [x, y, z] = head(function, plan, end - at.word);
+        if !matches!(self.words.get(at.word..end), Some(&[a, b, c, ..]) if a == x && b == y && c == z)
+        {
+            return false;
         }
-        marshal::marshal(config, plan.attributes, |attribute| self.attributes.push(attribute));
-        self.features = self.features | plan.attributes;
-        self.geometries.push(plan.geometry);
+        if self.store(at, plan.geometry, arguments) {
+            self.mark(at.launch);
+        }
+        *cursor = Cursor { launch: at.launch + 1, word: end };
+        true
     }
 
     #[inline(always)]
-    pub(super) fn end_launch(&mut self, function: &Function) {
-        let mut node = Node::default();
-        node[FUNCTION] = function.id;
-        node[EPOCH] = function.epoch().into();
-        node[ATTRIBUTES] = self.attributes.len() as u64;
-        node[OFFSETS] = self.offsets.len() as u64;
-        node[WORDS] = self.arena.len() as u64;
-        self.nodes.push(node);
+    fn store(
+        &mut self,
+        at: Cursor,
+        Geometry { grid, block, shared }: Geometry,
+        arguments: Arguments<'_>,
+    ) -> bool {
+        let geometry = &mut self.words[at.word + GEOMETRY..at.word + ARGUMENTS];
+        update(&mut geometry[0], pair(grid.x, grid.y))
+            | update(&mut geometry[1], pair(grid.z, shared))
+            | update(&mut geometry[2], pack(block))
+            | arguments.store(&mut self.words, at.word + ARGUMENTS)
     }
 
-    /// Makes the tape readable.
-    pub(super) fn finish(&mut self) {
-        self.functions.truncate(self.nodes.len());
-        self.arena.freeze();
+    #[inline(always)]
+    fn mark(&mut self, launch: usize) {
+        self.changes[launch / 64] |= 1 << (launch % 64);
     }
 
-    pub(super) fn launch(&self, index: usize) -> Launch<'_> {
-        Launch { tape: self, index }
+    /// Makes this tape the launches of `other` before `cursor`.
+    pub(super) fn copy_start(&mut self, other: &Self, cursor: Cursor) {
+        self.clear();
+        self.words.resize(cursor.word);
+        self.words.copy_from_slice(&other.words[..cursor.word]);
+        self.nodes.extend_from_slice(&other.nodes[..cursor.launch]);
+        if let Some(last) = self.nodes.last() {
+            self.attributes.extend_from_slice(&other.attributes[..last.attributes.end]);
+            self.starts.extend_from_slice(&other.starts[..last.starts.end]);
+        }
+        self.changes.resize(self.len().div_ceil(64), 0);
+    }
+
+    pub(super) fn duplicate(&self) -> Self {
+        let mut copy = Self { inherited: self.inherited.clone(), ..Self::default() };
+        copy.copy_start(self, Cursor { launch: self.len(), word: self.words.len() });
+        copy
+    }
+
+    /// Takes the values of a tape of the same shape.
+    pub(super) fn copy_values(&mut self, other: &Self) {
+        for (launch, node) in other.nodes.iter().enumerate() {
+            let pairs =
+                self.words[node.words.clone()].iter_mut().zip(&other.words[node.words.clone()]);
+            if pairs.fold(false, |changed, (stored, &word)| changed | update(stored, word)) {
+                self.mark(launch);
+            }
+        }
+    }
+
+    pub(super) fn has_changes(&self) -> bool {
+        self.changes.iter().any(|&bits| bits != 0)
+    }
+
+    /// Calls `apply` for each launch that has changed, and counts them. After an error they all
+    /// still count as changed.
+    pub(super) fn take_changes<E>(
+        &mut self,
+        mut apply: impl FnMut(usize, Launch<'_>) -> Result<(), E>,
+    ) -> Result<usize, E> {
+        let mut count = 0;
+        for (group, mut bits) in self.changes.iter().copied().enumerate() {
+            while bits != 0 {
+                let index = group * 64 + bits.trailing_zeros() as usize;
+                apply(index, Launch { tape: self, node: &self.nodes[index] })?;
+                (bits, count) = (bits & (bits - 1), count + 1);
+            }
+        }
+        self.changes.fill(0);
+        Ok(count)
     }
 
     pub(super) fn launches(&self) -> impl Iterator<Item = Launch<'_>> {
-        (0..self.len()).map(|index| self.launch(index))
+        self.nodes.iter().map(|node| Launch { tape: self, node })
+    }
+
+    /// Those of the launch at `cursor`, if there is one.
+    pub(super) fn attributes_at(&self, cursor: Cursor) -> Option<&[Attribute]> {
+        self.nodes.get(cursor.launch).map(|node| Launch { tape: self, node }.attributes())
+    }
+
+    fn heads(&self) -> impl Iterator<Item = u64> {
+        self.nodes.iter().flat_map(|node| &self.words[node.words.start..][..GEOMETRY]).copied()
     }
 
     /// Whether a graph of one can be patched into the other.
     pub(super) fn same_shape(&self, other: &Self) -> bool {
-        let same = |ours: &[Attribute], theirs: &[Attribute]| {
-            ours.len() == theirs.len()
-                && ours.iter().zip(theirs).all(|(our, their)| marshal::same(our, their))
-        };
-        self.nodes == other.nodes
-            && self.offsets == other.offsets
-            && same(&self.attributes, &other.attributes)
-            && same(&self.inherited, &other.inherited)
+        self.words.len() == other.words.len()
+            && self.heads().eq(other.heads())
+            && same_attributes(&self.attributes, &other.attributes)
+            && same_attributes(&self.inherited, &other.inherited)
     }
 
     /// Equal for tapes of one shape. A collision only builds a graph sooner or not at all.
     pub(super) fn shape_hash(&self) -> u64 {
         let attributes = self.attributes.iter().chain(&self.inherited).flat_map(marshal::words);
-        let words = self.nodes.as_flattened().iter().copied().chain(attributes);
-        words.fold(0, |hash, word| {
+        self.heads().chain(attributes).fold(0, |hash, word| {
             (hash.rotate_left(23) ^ word).wrapping_mul(0x9e37_79b9_7f4a_7c15).wrapping_add(1)
         })
-    }
-
-    /// For tapes of one shape.
-    pub(super) fn same_values(&self, other: &Self) -> bool {
-        self.arena.words() == other.arena.words() && self.geometries == other.geometries
-    }
-
-    /// For tapes of one shape.
-    pub(super) fn swap_values(&mut self, other: &mut Self) {
-        std::mem::swap(&mut self.arena, &mut other.arena);
-        std::mem::swap(&mut self.geometries, &mut other.geometries);
     }
 }
 
 impl<'t> Launch<'t> {
-    #[inline]
-    fn range(self, list: usize) -> Range<usize> {
-        let nodes = &self.tape.nodes;
-        let start = self.index.checked_sub(1).map_or(0, |previous| nodes[previous][list]);
-        start as usize..nodes[self.index][list] as usize
-    }
-
     pub(super) fn function(self) -> &'t Function {
-        &self.tape.functions[self.index]
+        &self.node.function
     }
 
+    #[inline]
     pub(super) fn geometry(self) -> Geometry {
-        self.tape.geometries[self.index]
+        let halves = |word: usize| {
+            let word = self.tape.words[self.node.words.start + GEOMETRY + word];
+            (word as u32, (word >> 32) as u32)
+        };
+        let ((x, y), (z, shared), (plane, depth)) = (halves(0), halves(1), halves(2));
+        Geometry {
+            grid: Dim3::new(x, y, z),
+            block: Dim3::new(plane & 0xffff, plane >> 16, depth),
+            shared,
+        }
     }
 
     pub(super) fn attributes(self) -> &'t [Attribute] {
-        &self.tape.attributes[self.range(ATTRIBUTES)]
+        &self.tape.attributes[self.node.attributes.clone()]
     }
 
-    /// For launches of one shape.
-    pub(super) fn same_values(self, other: Self) -> bool {
-        let words = self.range(WORDS);
-        let mut pairs =
-            self.tape.arena.words()[words.clone()].iter().zip(&other.tape.arena.words()[words]);
-        pairs.all(|(ours, theirs)| ours == theirs) && self.geometry() == other.geometry()
-    }
-
-    /// Calls `then` with the array of argument pointers that the driver takes, and only reads.
+    /// Fills `list` with the argument pointers that the driver takes, and only reads.
     #[inline]
-    pub(super) fn with_arguments<R>(self, then: impl FnOnce(*mut *mut c_void) -> R) -> R {
-        let words = self.tape.arena.words();
-        let pointer = |&offset: &usize| words[offset..].as_ptr().cast_mut().cast();
-        let mut pointers = SmallVec::<[*mut c_void; 32]>::new();
-        pointers.extend(self.tape.offsets[self.range(OFFSETS)].iter().map(pointer));
-        then(pointers.as_mut_ptr())
+    pub(super) fn arguments(self, list: &mut Pointers) -> *mut *mut c_void {
+        let starts = &self.tape.starts[self.node.starts.clone()];
+        if list.len() < starts.len() {
+            list.resize(starts.len(), std::ptr::null_mut());
+        }
+        for (pointer, &start) in list.iter_mut().zip(starts) {
+            *pointer = self.tape.words.as_ptr().wrapping_add(start).cast_mut().cast();
+        }
+        list.as_mut_ptr()
     }
 }
+
+/// Room for [`Launch::arguments`].
+pub(super) type Pointers = SmallVec<[*mut c_void; 32]>;

@@ -212,7 +212,7 @@ pub enum Hint {
     AccessWindow(AccessWindow),
     /// A placement policy.
     ClusterPolicy(ClusterPolicy),
-    /// A cluster shape.
+    /// Also left out of a cooperative launch.
     PreferredCluster(Dim3),
     /// A logical domain.
     MemoryDomain(MemoryDomain),

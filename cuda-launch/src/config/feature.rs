@@ -89,7 +89,7 @@ features! {
 #[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
 pub(crate) struct Features(u32);
 
-const _: () = assert!(Feature::ALL.len() <= u32::BITS as usize);
+const _: () = assert!(Feature::ALL.len() < u32::BITS as usize);
 
 impl Features {
     pub(crate) const NONE: Self = Self(0);
@@ -128,14 +128,18 @@ impl Features {
         self.0 == 0
     }
 
-    /// Whether there are at most `count`, which is 3 or more.
+    pub(crate) const fn len(self) -> usize {
+        self.0.count_ones() as usize
+    }
+
     #[inline]
-    pub(crate) const fn is_within(self, count: usize) -> bool {
-        self.minus(Self::COMMON).is_empty() || self.0.count_ones() as usize <= count
+    pub(crate) const fn bits(self) -> u32 {
+        self.0
     }
 
     pub(crate) fn iter(self) -> impl Iterator<Item = Feature> {
-        Feature::ALL.iter().copied().filter(move |&feature| self.has(feature))
+        let rest = std::iter::successors(Some(self.0), |bits| Some(bits & bits.wrapping_sub(1)));
+        rest.map_while(|bits| Feature::ALL.get(bits.trailing_zeros() as usize).copied())
     }
 }
 

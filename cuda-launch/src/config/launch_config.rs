@@ -116,7 +116,8 @@ impl LaunchConfig<'_> {
     }
 
     /// A larger cluster shape that the device may use where it fits. It is a multiple of the
-    /// cluster along x and y, equal to it along z, and divides the grid.
+    /// cluster along x and y, equal to it along z, and divides the grid. A cooperative launch
+    /// cannot have one.
     #[inline]
     #[doc(alias = "CU_LAUNCH_ATTRIBUTE_PREFERRED_CLUSTER_DIMENSION")]
     pub fn preferred_cluster(mut self, blocks: impl Into<Dim3>) -> Self {
@@ -240,6 +241,12 @@ impl LaunchConfig<'_> {
         };
         config.optional = config.optional.with(feature);
         config
+    }
+
+    /// The dynamic shared memory of a block of `threads`, or `u64::MAX` if that is more.
+    #[inline]
+    pub(crate) const fn shared_bytes(&self, threads: u64) -> u64 {
+        self.shared_per_block.saturating_add(self.shared_per_thread.saturating_mul(threads))
     }
 
     #[inline]

@@ -59,7 +59,9 @@ pub(crate) mod sealed {
         pub(crate) lender: Option<&'a cudarc::driver::CudaStream>,
         /// Dropped once the work is enqueued, which is when cudarc records its events.
         #[cfg(feature = "cudarc")]
-        pub(crate) guards: Option<smallvec::SmallVec<[cudarc::driver::SyncOnDrop<'a>; 24]>>,
+        pub(crate) guards: std::mem::ManuallyDrop<
+            Option<smallvec::SmallVec<[cudarc::driver::SyncOnDrop<'a>; 24]>>,
+        >,
         /// Keeps the lifetime invariant whatever the features.
         pub(super) lifetime: std::marker::PhantomData<fn(&'a ()) -> &'a ()>,
     }
@@ -95,6 +97,17 @@ pub(crate) mod sealed {
 
 pub(crate) use sealed::Destination;
 
+// By hand, so that a launch without cudarc's memory compiles to no trace of the guards.
+#[cfg(feature = "cudarc")]
+impl Drop for Destination<'_> {
+    #[inline(always)]
+    fn drop(&mut self) {
+        if self.guards.is_some() {
+            drop(self.guards.take());
+        }
+    }
+}
+
 impl Destination<'_> {
     #[inline(always)]
     pub(crate) fn new(owner: Owner) -> Self {
@@ -103,7 +116,7 @@ impl Destination<'_> {
             #[cfg(feature = "cudarc")]
             lender: None,
             #[cfg(feature = "cudarc")]
-            guards: None,
+            guards: Default::default(),
             lifetime: std::marker::PhantomData,
         }
     }

@@ -29,8 +29,23 @@ const _: () = assert!(
 );
 
 /// Hands `push` one struct for each of `attributes`.
-#[inline(always)]
+#[inline]
 pub(crate) fn marshal(
+    config: &LaunchConfig<'_>,
+    attributes: Features,
+    mut push: impl FnMut(Attribute),
+) {
+    common(config, attributes, &mut push);
+    attributes
+        .minus(Features::COMMON)
+        .iter()
+        .filter_map(|feature| uncommon(config, feature))
+        .for_each(push);
+}
+
+/// As [`marshal`], for those in [`Features::COMMON`] only.
+#[inline(always)]
+pub(crate) fn common(
     config: &LaunchConfig<'_>,
     attributes: Features,
     mut push: impl FnMut(Attribute),
@@ -46,13 +61,8 @@ pub(crate) fn marshal(
             value.programmaticStreamSerializationAllowed = 1;
         }));
     }
-    let rest = attributes.minus(Features::COMMON);
-    if !rest.is_empty() {
-        rest.iter().filter_map(|feature| uncommon(config, feature)).for_each(push);
-    }
 }
 
-#[inline(never)]
 fn uncommon(config: &LaunchConfig<'_>, feature: Feature) -> Option<Attribute> {
     Some(match feature {
         Feature::AccessWindow => window(&config.window),
@@ -171,6 +181,14 @@ pub(crate) fn launch_config(
         hStream: stream,
         numAttrs: attributes.len() as u32,
         attrs: attributes.as_mut_ptr(),
+    }
+}
+
+pub(crate) fn geometry(config: &sys::CUlaunchConfig) -> Geometry {
+    Geometry {
+        grid: Dim3::new(config.gridDimX, config.gridDimY, config.gridDimZ),
+        block: Dim3::new(config.blockDimX, config.blockDimY, config.blockDimZ),
+        shared: config.sharedMemBytes,
     }
 }
 

@@ -8,12 +8,45 @@ use super::{Geometry, marshal};
 use crate::sys::{self, Api, CallError};
 
 /// A launch as the driver takes it.
-pub(crate) struct Submission<'a> {
+pub(crate) struct Submission {
+    pub(crate) config: sys::CUlaunchConfig,
     pub(crate) function: sys::CUfunction,
-    pub(crate) geometry: Geometry,
-    /// Mutable because the driver writes the device node's handle into one.
-    pub(crate) attributes: &'a mut [sys::CUlaunchAttribute],
     pub(crate) arguments: *mut *mut c_void,
+}
+
+type LaunchEx = unsafe extern "system" fn(
+    *const sys::CUlaunchConfig,
+    sys::CUfunction,
+    *mut *mut c_void,
+    *mut *mut c_void,
+) -> sys::CUresult;
+
+/// `cuLaunchKernelEx` itself, for a stream to keep at hand.
+#[derive(Clone, Copy)]
+pub(crate) struct Direct(LaunchEx);
+
+impl Direct {
+    const NAME: &str = "cuLaunchKernelEx";
+
+    pub(crate) fn find(library: &sys::Library) -> Option<Self> {
+        library.symbol(Self::NAME).map(|address| {
+            // SAFETY: a `Library` maps this name to a function of this signature.
+            Self(unsafe { std::mem::transmute::<*mut c_void, LaunchEx>(address.as_ptr()) })
+        })
+    }
+
+    /// # Safety
+    ///
+    /// As for [`submit`].
+    #[inline(always)]
+    pub(crate) unsafe fn submit(self, launch: &Submission) -> sys::CUresult {
+        // SAFETY: the caller's contract.
+        unsafe { self.0(&launch.config, launch.function, launch.arguments, ptr::null_mut()) }
+    }
+
+    pub(crate) fn failure(code: sys::CUresult) -> CallError {
+        CallError::new(Self::NAME, code)
+    }
 }
 
 /// `extended` chooses `cuLaunchKernelEx`. Without it, the check lets no attribute through but
@@ -21,25 +54,23 @@ pub(crate) struct Submission<'a> {
 ///
 /// # Safety
 ///
-/// The handles are live, `arguments` points to a pointer for each of the kernel's parameters, and
-/// the user has promised the contract of [`Stream::launch`](crate::Stream::launch).
-#[inline(always)]
+/// The handles and attributes are live, `arguments` points to a pointer for each of the kernel's
+/// parameters, and the user has promised the contract of [`Stream::launch`](crate::Stream::launch).
 pub(crate) unsafe fn submit(
     api: &Api,
     extended: bool,
-    stream: sys::CUstream,
-    launch: &mut Submission<'_>,
+    launch: &Submission,
 ) -> Result<(), CallError> {
-    let Submission { function, geometry, arguments, .. } = *launch;
+    let Submission { ref config, function, arguments } = *launch;
     if extended {
-        let config = marshal::launch_config(geometry, stream, launch.attributes);
-        // SAFETY: the caller's contract; `config` points into attributes that outlive the call.
-        return unsafe { api.cuLaunchKernelEx(&config, function, arguments, ptr::null_mut()) };
+        // SAFETY: the caller's contract.
+        return unsafe { api.cuLaunchKernelEx(config, function, arguments, ptr::null_mut()) };
     }
-    let Geometry { grid: g, block: b, shared } = geometry;
+    let Geometry { grid: g, block: b, shared } = marshal::geometry(config);
+    let stream = config.hStream;
     // SAFETY: the caller's contract.
     unsafe {
-        if launch.attributes.is_empty() {
+        if config.numAttrs == 0 {
             api.cuLaunchKernel(
                 function,
                 g.x,

@@ -160,6 +160,20 @@ pub(crate) struct Target {
     pub(crate) partition: u32,
 }
 
+/// The little of a [`Target`] that a launch still needs once its like has been approved.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Site {
+    pub(crate) owner: Owner,
+    pub(crate) partition: u32,
+    pub(crate) max_grid: Dim3,
+}
+
+impl Target {
+    pub(crate) fn site(&self) -> Site {
+        Site { owner: self.owner, partition: self.partition, max_grid: self.device.max_grid }
+    }
+}
+
 impl fmt::Display for Target {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         if self.partition != 0 {

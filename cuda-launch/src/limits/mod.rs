@@ -9,6 +9,6 @@ mod version;
 pub use device::DeviceLimits;
 pub use version::{ComputeCapability, DriverVersion};
 
-pub(crate) use device::Target;
+pub(crate) use device::{Site, Target};
 pub(crate) use kernel::{KernelLimits, KernelSettings, PORTABLE_CLUSTER};
 pub(crate) use requirements::{DriverLimits, LAUNCH_WITHOUT_CONTEXT, OLDEST_DRIVER};

@@ -18,6 +18,8 @@ use crate::sys::{self, CUpointer_attribute as Attribute};
 pub struct Buffer<T> {
     pointer: DevicePtr<T>,
     len: usize,
+    /// That of `context`, kept here so that a launch need not follow a pointer.
+    pub(super) owner: Owner,
     context: Context,
     owned: bool,
     _keeper: Keeper,
@@ -39,6 +41,7 @@ impl<T: Plain> Buffer<T> {
         let at = |address, owned| Self {
             pointer: DevicePtr::from_raw(address),
             len,
+            owner: context.owner(),
             context: context.home().clone(),
             owned,
             _keeper: None,
@@ -99,7 +102,14 @@ impl<T: Plain> Buffer<T> {
             )
             .numbers(address, alignment));
         }
-        Ok(Self { pointer, len, context: context.home().clone(), owned: false, _keeper: keeper })
+        Ok(Self {
+            pointer,
+            len,
+            owner: context.owner(),
+            context: context.home().clone(),
+            owned: false,
+            _keeper: keeper,
+        })
     }
 }
 

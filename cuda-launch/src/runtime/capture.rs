@@ -9,7 +9,6 @@ use super::{Executable, Hold, Launchable, Stream, Template, hold, lock, output, 
 use crate::config::{Feature, LaunchConfig};
 use crate::error::{Error, Result, error};
 use crate::launch::arguments::Args;
-use crate::launch::marshal;
 use crate::launch::values::Plain;
 use crate::sys;
 
@@ -107,24 +106,14 @@ impl Capture<'_> {
         args: impl Args<'a, K::Signature>,
     ) -> Result<DeviceNode> {
         let (stream, config) = (self.stream, config.set(Feature::DeviceUpdatableNode));
-        stream.check_order("a launch on the stream itself")?;
         let node = kernel.resolve(stream, |function| {
             with_arguments(function, args, &mut stream.destination(), |pointers, _| {
-                let plan = stream.plan_function(function, &config)?;
                 // SAFETY: the caller's contract. With this attribute a plan is never empty.
-                unsafe {
-                    stream.send_many(
-                        function,
-                        &config,
-                        plan,
-                        pointers.as_mut_ptr(),
-                        marshal::device_node,
-                    )
-                }
+                unsafe { stream.check_and_launch(function, &config, pointers.as_mut_ptr()) }
             })
         })?;
         self.updatable.set(true);
-        Ok(DeviceNode(node.map_or(0, |node| node.expose_provenance())))
+        Ok(DeviceNode(node.expose_provenance()))
     }
 
     /// Ends the capture, and makes its graph ready to replay.

@@ -8,7 +8,10 @@ use std::sync::{Arc, Mutex, OnceLock, Weak};
 use super::context::ContextInner;
 use super::{Device, output, unsigned};
 use crate::error::{Result, error};
-use crate::limits::{DeviceLimits, DriverLimits, DriverVersion, OLDEST_DRIVER};
+use crate::launch::submit::Direct;
+use crate::limits::{
+    DeviceLimits, DriverLimits, DriverVersion, LAUNCH_WITHOUT_CONTEXT, OLDEST_DRIVER,
+};
 use crate::sys::{self, Api, Library};
 
 /// A CUDA driver.
@@ -22,6 +25,7 @@ struct DriverInner {
     /// The address of `cuInit`, which tells one loaded library from another.
     library: Option<NonZero<usize>>,
     limits: Arc<DriverLimits>,
+    direct: Option<Direct>,
     devices: Box<[DeviceSlot]>,
 }
 
@@ -76,8 +80,9 @@ impl Driver {
         };
         let devices = (0..count).map(slot).collect::<Result<_>>()?;
         let limits = Arc::new(DriverLimits::new(version, &api));
+        let direct = Direct::find(library).filter(|_| version >= LAUNCH_WITHOUT_CONTEXT);
         let library = library.symbol("cuInit").map(|address| address.addr());
-        Ok(Self(Arc::new(DriverInner { api, library, limits, devices })))
+        Ok(Self(Arc::new(DriverInner { api, library, limits, direct, devices })))
     }
 
     /// The newest CUDA version that this driver supports.
@@ -117,6 +122,11 @@ impl Driver {
     /// Whether the handles of one mean anything to the other.
     pub(crate) fn is_same_library(&self, other: &Self) -> bool {
         self.0.library == other.0.library
+    }
+
+    /// Where a launch on an explicit stream is one call, whatever context is current.
+    pub(super) fn direct(&self) -> Option<Direct> {
+        self.0.direct
     }
 
     pub(super) fn limits(&self) -> &Arc<DriverLimits> {

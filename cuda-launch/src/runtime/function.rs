@@ -4,32 +4,42 @@
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 
-use super::memo::Memo;
+use super::memo::{Key, Memo};
 use super::occupancy::{self, Queries};
 use super::{Context, Keeper, UNKNOWN, introspect, lock, output, unless, unsigned};
 use crate::config::{Handle, LaunchConfig, Owner};
 use crate::error::{Error, Result, error};
 use crate::launch::Plan;
-use crate::launch::check::Judge;
-use crate::limits::{KernelLimits, KernelSettings};
+use crate::launch::check::{Approval, Judge, Usual};
+use crate::limits::{KernelLimits, KernelSettings, Site};
 use crate::sys::{self, CUfunction_attribute as Id};
 
 /// Orders all writes of function attributes, since two handles may name one function.
 static SETTING: Mutex<()> = Mutex::new(());
 
-/// Public only so that a sealed trait can name it.
+/// What an entry of a function's memo answers.
+#[derive(Clone, Copy)]
+pub(super) enum Question {
+    Approval = 1,
+    Blocks,
+    BestBlock,
+    Clusters,
+}
+
+/// Public only so that a sealed trait can name it. What a usual launch reads comes first.
 #[derive(Debug)]
+#[repr(C)]
 pub struct Function {
+    pub(super) owner: Owner,
+    handle: Handle<sys::CUfunc_st>,
     /// Unlike a handle or an address, never used again.
     pub(crate) id: u64,
-    pub(crate) limits: KernelLimits,
-    pub(super) owner: Owner,
-    pub(super) memo: Memo,
-    pub(super) context: Context,
-    handle: Handle<sys::CUfunc_st>,
-    settings: AtomicU64,
     /// Rises whenever the user sets an attribute, which outdates answers and graphs.
     epoch: AtomicU32,
+    pub(super) memo: Memo,
+    pub(crate) limits: KernelLimits,
+    pub(super) context: Context,
+    settings: AtomicU64,
     /// The dynamic shared memory that needs no further opt-in.
     shared_limit: AtomicU32,
     _keeper: Keeper,
@@ -116,7 +126,6 @@ impl Function {
     }
 
     /// `context` shares this function's owner.
-    #[inline(always)]
     pub(super) fn judge<'a>(
         &'a self,
         context: &'a Context,
@@ -131,11 +140,35 @@ impl Function {
         }
     }
 
-    /// Checks a launch, and makes the opt-ins that it needs.
+    /// An answer holds for one share of the device, until the user sets an attribute.
     #[inline(always)]
+    pub(super) fn key(&self, partition: u32, question: Question, [a, b, c, d]: [u64; 4]) -> Key {
+        let when = self.epoch() << 3 | question as u32;
+        [a, b, c, d, u64::from(partition) << 32 | u64::from(when)]
+    }
+
+    /// The plan of a launch like one that [`prepare`](Self::prepare) has passed.
+    #[inline(always)]
+    pub(crate) fn approved(&self, site: &Site, config: &LaunchConfig<'_>) -> Option<Plan> {
+        let usual = Usual::of(config)?;
+        let approval =
+            self.memo.get(self.key(site.partition, Question::Approval, usual.words()))?;
+        usual.plan(Approval(approval), config, site.max_grid)
+    }
+
+    /// Checks a launch, and makes the opt-ins that it needs.
     pub(crate) fn prepare(&self, context: &Context, config: &LaunchConfig<'_>) -> Result<Plan> {
-        let plan = self.judge(context, config).check()?;
+        // The key comes first, so that a verdict is never filed under a later epoch than its own.
+        let key = Usual::of(config)
+            .map(|usual| self.key(context.target().partition, Question::Approval, usual.words()));
+        let judge = self.judge(context, config);
+        let plan = judge.check()?;
         self.allow_shared(plan.geometry.shared)?;
+        if let Some(key) = key.filter(|&key| self.memo.get(key).is_none())
+            && let Some(approval) = judge.approval()?
+        {
+            self.memo.insert(key, approval.0);
+        }
         Ok(plan)
     }
 
@@ -144,7 +177,6 @@ impl Function {
         self.context.target().device.max_shared_bytes.saturating_sub(self.limits.static_shared)
     }
 
-    #[inline(always)]
     pub(super) fn allow_shared(&self, bytes: u32) -> Result<()> {
         if bytes <= self.shared_limit.load(Ordering::Acquire) {
             Ok(())
@@ -204,6 +236,7 @@ impl Function {
             self.settings.store(change(self.settings()).0, Ordering::Release);
         }
         self.epoch.fetch_add(1, Ordering::Release);
+        self.memo.clear();
         written.map_err(|error| self.blame(error))
     }
 }

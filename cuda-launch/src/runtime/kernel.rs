@@ -17,6 +17,8 @@ use crate::sys;
 /// A kernel whose parameters are the tuple `S`. Clones share it, and it holds its [`Module`].
 #[doc(alias = "CUfunction", alias = "CUkernel")]
 pub struct Kernel<S = Dynamic> {
+    /// The one function of a kernel that is bound to a context, a step nearer than in `inner`.
+    bound: Option<Arc<Function>>,
     inner: Arc<KernelInner>,
     signature: PhantomData<fn() -> S>,
 }
@@ -73,7 +75,10 @@ impl<S> sealed::Launchable for Kernel<S> {
         stream: &Stream,
         then: impl FnOnce(&Arc<Function>) -> Result<R>,
     ) -> Result<R> {
-        then(self.inner.function(stream.context())?)
+        then(match &self.bound {
+            Some(function) if function.owner == stream.0.site.owner => function,
+            _ => self.inner.function(stream.context())?,
+        })
     }
 }
 
@@ -85,13 +90,13 @@ impl<S: Signature> Kernel<S> {
             signature: S::LAYOUTS,
             functions: OnceLock::new(),
         };
-        Self { inner: Arc::new(inner), signature: PhantomData }
+        Self { bound: None, inner: Arc::new(inner), signature: PhantomData }
     }
 
     pub(crate) fn bound(function: Arc<Function>) -> Result<Self> {
         let kernel = Self::new(&function.limits.name, Source::Bound(function.clone()));
         kernel.inner.function(&function.context)?;
-        Ok(kernel)
+        Ok(Self { bound: Some(function), ..kernel })
     }
 
     pub(super) fn of_module(module: Module, name: CString) -> Self {
@@ -146,16 +151,9 @@ impl<S: Signature> Kernel<S> {
 }
 
 impl KernelInner {
-    #[inline(always)]
-    fn function(&self, context: &Context) -> Result<&Arc<Function>> {
-        match self.functions.get() {
-            Some(first) if first.function.owner == context.owner() => Ok(&first.function),
-            _ => self.find_or_load(context),
-        }
-    }
-
+    #[cold]
     #[inline(never)]
-    fn find_or_load(&self, context: &Context) -> Result<&Arc<Function>> {
+    fn function(&self, context: &Context) -> Result<&Arc<Function>> {
         let mut place = &self.functions;
         loop {
             let link = match place.get() {
@@ -174,6 +172,7 @@ impl KernelInner {
         }
     }
 
+    #[inline(never)]
     fn load(&self, context: &Context) -> Result<Arc<Function>> {
         let function = match &self.source {
             Source::Bound(function) if function.owner == context.owner() => function.clone(),
@@ -202,7 +201,7 @@ impl KernelInner {
 
 impl<S> Clone for Kernel<S> {
     fn clone(&self) -> Self {
-        Self { inner: self.inner.clone(), signature: PhantomData }
+        Self { bound: self.bound.clone(), inner: self.inner.clone(), signature: PhantomData }
     }
 }
 

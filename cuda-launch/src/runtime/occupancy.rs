@@ -3,7 +3,7 @@
 
 use std::ptr;
 
-use super::memo::Key;
+use super::function::Question;
 use super::{Context, Function, output, unless, unsigned};
 use crate::config::{ClusterPolicy, Dim3, Feature};
 use crate::error::Result;
@@ -29,32 +29,16 @@ pub(super) struct Queries<'a> {
     pub(super) context: &'a Context,
 }
 
-/// The low bits of a key. Clusters take the numbers from here on, one for each policy.
-#[derive(Clone, Copy)]
-enum Question {
-    Blocks = 1,
-    BestBlock,
-    Clusters,
-}
-
 impl Queries<'_> {
-    #[inline(always)]
-    fn key(self, question: u32, about: u64) -> Key {
-        let when = self.function.epoch() << 4 | question;
-        [about, u64::from(self.context.target().partition) << 32 | u64::from(when)]
-    }
-
-    #[inline(always)]
-    fn blocks_key(self, block: Footprint) -> Key {
-        self.key(Question::Blocks as u32, u64::from(block.shared) << 32 | u64::from(block.threads))
-    }
-
-    /// Threads have at most 16 bits, shared bytes 24 and each axis 8.
-    #[inline(always)]
-    fn clusters_key(self, block: Footprint, shape: Dim3, policy: Option<ClusterPolicy>) -> Key {
-        let question = Question::Clusters as u32 + policy.map_or(0, |policy| policy as u32 + 1);
-        let shape = u64::from(shape.x << 16 | shape.y << 8 | shape.z);
-        self.key(question, shape << 40 | u64::from(block.shared) << 16 | u64::from(block.threads))
+    fn remember(
+        self,
+        question: Question,
+        about: [u64; 4],
+        ask: impl FnOnce() -> Result<u64>,
+    ) -> Result<u64> {
+        self.function
+            .memo
+            .get_or_ask(self.function.key(self.context.target().partition, question, about), ask)
     }
 
     /// The queries answer 0 beyond the function's limit, and know nothing of oversized modes.
@@ -77,13 +61,6 @@ impl Queries<'_> {
                 )
             })?))
         })
-    }
-
-    #[inline(never)]
-    fn remembered_blocks(self, block: Footprint) -> Result<u64> {
-        self.function
-            .memo
-            .get_or_ask(self.blocks_key(block), || self.ask_blocks(block).map(u64::from))
     }
 
     fn ask_about_clusters(
@@ -145,22 +122,6 @@ impl Queries<'_> {
         Ok(ClusterFit { active: 0, largest: 0 })
     }
 
-    #[inline(never)]
-    fn remembered_clusters(
-        self,
-        block: Footprint,
-        shape: Dim3,
-        policy: Option<ClusterPolicy>,
-    ) -> Result<u64> {
-        // An axis of 255 is as impossible as any longer one.
-        let [x, y, z] = shape.axes().map(|axis| axis.min(u8::MAX.into()));
-        let shape = Dim3::new(x, y, z);
-        self.function.memo.get_or_ask(self.clusters_key(block, shape, policy), || {
-            let fit = self.ask_clusters(block, shape, policy)?;
-            Ok(u64::from(fit.largest) << 32 | u64::from(fit.active))
-        })
-    }
-
     /// The largest block that keeps the most threads resident, or 0 if `shared` lets none fit.
     pub(super) fn search_blocks(self, mut shared: impl FnMut(u32) -> u64) -> Result<u32> {
         let (device, most) = (&self.context.target().device, self.function.limits.max_threads);
@@ -188,58 +149,56 @@ impl Queries<'_> {
     }
 
     /// The dynamic bytes that each of `blocks` may have. So many fit without any.
+    ///
+    /// The driver's own query for this forgets the bytes that it reserves for each block, so that
+    /// with its answer one block fewer fits.
     pub(super) fn available_shared(self, blocks: u32, threads: u32) -> Result<usize> {
-        // The driver's answer is capped by the function's limit.
-        self.function.allow_shared(self.function.shared_room())?;
-        let raw = self.function.as_raw();
-        self.context.enter(|api| {
-            // SAFETY: the function is live, and the output is a local.
-            Ok(output(|bytes| unsafe {
-                api.cuOccupancyAvailableDynamicSMemPerBlock(
-                    bytes,
-                    raw,
-                    blocks as i32,
-                    threads as i32,
-                )
-            })?)
-        })
+        let (mut fits, mut most) = (0, self.function.shared_room());
+        while fits < most {
+            let shared = most - (most - fits) / 2;
+            if self.ask_blocks(Footprint { threads, shared })? >= blocks {
+                fits = shared;
+            } else {
+                most = shared - 1;
+            }
+        }
+        Ok(fits as usize)
     }
 }
 
 impl Occupancy for Queries<'_> {
-    #[inline(always)]
     fn blocks_per_multiprocessor(&self, block: Footprint) -> Result<u32> {
-        Ok(match self.function.memo.peek(self.blocks_key(block)) {
-            Some(blocks) => blocks,
-            None => self.remembered_blocks(block)?,
-        } as u32)
+        let about = [block.threads, block.shared, 0, 0].map(u64::from);
+        Ok(self.remember(Question::Blocks, about, || self.ask_blocks(block).map(u64::from))? as u32)
     }
 
-    #[inline(always)]
     fn clusters(
         &self,
         block: Footprint,
         shape: Dim3,
         policy: Option<ClusterPolicy>,
     ) -> Result<ClusterFit> {
-        let fits_key = shape.x | shape.y | shape.z <= u8::MAX.into();
-        let known = if fits_key {
-            self.function.memo.peek(self.clusters_key(block, shape, policy))
-        } else {
-            None
-        };
-        let both = match known {
-            Some(both) => both,
-            None => self.remembered_clusters(block, shape, policy)?,
-        };
+        // An axis of 255 is as impossible as any longer one.
+        let [x, y, z] = shape.axes().map(|axis| axis.min(u8::MAX.into()));
+        let about = [
+            block.threads,
+            block.shared,
+            x << 16 | y << 8 | z,
+            policy.map_or(0, |policy| policy as u32 + 1),
+        ];
+        let both = self.remember(Question::Clusters, about.map(u64::from), || {
+            let fit = self.ask_clusters(block, Dim3::new(x, y, z), policy)?;
+            Ok(u64::from(fit.largest) << 32 | u64::from(fit.active))
+        })?;
         Ok(ClusterFit { active: both as u32, largest: (both >> 32) as u32 })
     }
 
     fn best_block(&self, per_block: u32, per_thread: u32) -> Result<u32> {
         let (per_block, per_thread) = (u64::from(per_block), u64::from(per_thread));
-        let key = self.key(Question::BestBlock as u32, per_block << 32 | per_thread);
         let search = || self.search_blocks(|threads| per_block + per_thread * u64::from(threads));
-        Ok(self.function.memo.get_or_ask(key, || search().map(u64::from))? as u32)
+        Ok(self.remember(Question::BestBlock, [per_block, per_thread, 0, 0], || {
+            search().map(u64::from)
+        })? as u32)
     }
 }
 

@@ -11,14 +11,15 @@ use crate::launch::values::DevicePtr;
 
 /// A part of a [`Buffer`], to read.
 pub struct Slice<'a, T> {
-    pub(crate) pointer: DevicePtr<T>,
+    pub(super) pointer: DevicePtr<T>,
     /// The values end inside the address space.
-    pub(crate) len: usize,
-    pub(crate) context: &'a Context,
+    pub(super) len: usize,
+    owner: Owner,
+    pub(super) context: &'a Context,
 }
 
 /// A part of a [`Buffer`], to write.
-pub struct SliceMut<'a, T>(pub(crate) Slice<'a, T>);
+pub struct SliceMut<'a, T>(pub(super) Slice<'a, T>);
 
 impl<'a, T> Slice<'a, T> {
     /// The number of values.
@@ -59,7 +60,7 @@ impl<'a, T> Slice<'a, T> {
         }
         let pointer =
             DevicePtr::from_raw(self.pointer.as_raw() + (start as usize * size_of::<T>()) as u64);
-        Ok(Slice { pointer, len: (end - start) as usize, context: self.context })
+        Ok(Slice { pointer, len: (end - start) as usize, owner: self.owner, context: self.context })
     }
 
     pub(super) fn bytes(&self) -> usize {
@@ -70,6 +71,7 @@ impl<'a, T> Slice<'a, T> {
         Slice {
             pointer: DevicePtr::from_raw(self.pointer.as_raw()),
             len: self.bytes(),
+            owner: self.owner,
             context: self.context,
         }
     }
@@ -81,7 +83,7 @@ impl<'a, T> Slice<'a, T> {
     /// The address, if work in `user` may use it. `index` is the argument's, if it is one.
     #[inline(always)]
     pub(super) fn address_for(self, user: Owner, index: Option<usize>) -> Result<u64> {
-        if self.context.owner() != user {
+        if self.owner != user {
             check_reach(self.context, user, index)?;
         }
         Ok(self.pointer.as_raw())
@@ -149,7 +151,12 @@ impl<T> Copy for Slice<'_, T> {}
 impl<'a, T> From<&'a Buffer<T>> for Slice<'a, T> {
     #[inline(always)]
     fn from(buffer: &'a Buffer<T>) -> Self {
-        Self { pointer: buffer.as_ptr(), len: buffer.len(), context: buffer.context() }
+        Self {
+            pointer: buffer.as_ptr(),
+            len: buffer.len(),
+            owner: buffer.owner,
+            context: buffer.context(),
+        }
     }
 }
 

@@ -7,8 +7,9 @@ use std::sync::Arc;
 use super::{Context, hold, output, unless};
 use crate::config::{AccessWindow, Feature, Handle, MemoryDomain, SyncPolicy};
 use crate::error::{Result, error};
+use crate::launch::submit::Direct;
 use crate::launch::{check, marshal};
-use crate::limits::LAUNCH_WITHOUT_CONTEXT;
+use crate::limits::Site;
 use crate::sys::{self, CUresult, CUstreamCaptureStatus};
 
 /// A queue of work on one device. Clones share it.
@@ -18,15 +19,16 @@ use crate::sys::{self, CUresult, CUstreamCaptureStatus};
 #[doc(alias = "CUstream")]
 pub struct Stream(pub(crate) Arc<StreamInner>);
 
+/// What a usual launch reads comes first, in one cache line: the driver leaves little else warm.
+#[repr(C, align(64))]
 pub(crate) struct StreamInner {
     handle: Handle<sys::CUstream_st>,
-    context: Context,
-    owned: bool,
-    /// Whether a launch must make the context current.
-    pub(super) needs_context: bool,
-    pub(super) extended_launch: bool,
+    pub(super) direct: Option<Direct>,
+    pub(crate) site: Site,
     #[cfg(feature = "cudarc")]
     pub(crate) lender: Option<Arc<cudarc::driver::CudaStream>>,
+    context: Context,
+    owned: bool,
     /// The cudarc functions used on this stream, the newest last.
     #[cfg(feature = "cudarc")]
     pub(crate) lent_functions: std::sync::Mutex<Vec<Arc<super::Function>>>,
@@ -65,12 +67,11 @@ impl Context {
 
 impl Stream {
     fn assemble(context: Context, raw: sys::CUstream, owned: bool) -> Self {
-        let driver = context.device().driver().limits();
         Self(Arc::new(StreamInner {
             handle: Handle(raw),
             owned,
-            needs_context: is_default(raw) || driver.version < LAUNCH_WITHOUT_CONTEXT,
-            extended_launch: driver.extended_launch,
+            direct: context.device().driver().direct().filter(|_| !is_default(raw)),
+            site: context.target().site(),
             context,
             #[cfg(feature = "cudarc")]
             lender: None,

@@ -66,19 +66,30 @@ fn events_release_another_stream_early() {
     let stream = gpu();
     let (other, event) =
         (stream.context().new_stream().unwrap(), stream.context().new_event().unwrap());
-    for (config, trigger, is_early) in [
-        (one().programmatic_event(&event, EventTrigger::Kernel), 1, true),
-        (one().programmatic_event(&event, EventTrigger::Kernel), 0, false),
-        (one().programmatic_event(&event, EventTrigger::BlockStart), 0, true),
-        (one().completion_event(&event), 0, true),
-    ] {
+    let joined = stream.context().new_event().unwrap();
+    let flags = |config, trigger, captured: bool| {
         let Pair { producer, consumer, mut flags } = pair(&stream);
+        let capture = captured.then(|| stream.begin_capture().unwrap());
         launch(&stream, &producer, config, (&mut flags, trigger)).unwrap();
         other.wait(&event).unwrap();
         launch(&other, &consumer, one(), (&mut flags,)).unwrap();
-        stream.context().synchronize().unwrap();
-        assert_eq!(stream.download(&flags).unwrap()[1], if is_early { 1 } else { 2 }, "{config:?}");
-    }
+        other.record(&joined).and_then(|()| stream.wait(&joined)).unwrap();
+        if let Some(capture) = capture {
+            // SAFETY: both kernels and the flags are alive.
+            unsafe { capture.finish().unwrap().replay(&stream) }.unwrap();
+        }
+        stream.download(&flags).unwrap()
+    };
+    let on = |trigger| one().programmatic_event(&event, trigger);
+    assert_eq!(flags(one().completion_event(&event), 0, false)[1], 1);
+    assert_eq!(flags(on(EventTrigger::Kernel), 0, false), IN_TURN);
+    // Driver 580 overlaps through a programmatic event only inside a graph.
+    let seen =
+        [(EventTrigger::Kernel, 1), (EventTrigger::Kernel, 0), (EventTrigger::BlockStart, 0)];
+    assert_eq!(
+        seen.map(|(when, trigger)| flags(on(when), trigger, true)),
+        [OVERLAPPED, IN_TURN, OVERLAPPED]
+    );
 }
 
 #[test]

@@ -88,8 +88,13 @@ fn the_library_and_the_driver_agree() {
         let config = row.config(ptx.contains(".blocksareclusters"), address, &events).unwrap();
         stream.zero(&mut out).unwrap();
         let result = launch(&stream, &ours[kernel], config, (&mut out,));
-        let kills =
-            result.as_ref().is_err_and(|error| error.kind() == ErrorKind::CooperativeCarveout);
+        // Another refusal on purpose may hide this one.
+        let mut bare = row.clone();
+        (bare.attrs.pdl, bare.attrs.window) = (None, None);
+        let bare = bare.config(ptx.contains(".blocksareclusters"), address, &events).unwrap();
+        let kills = stream
+            .plan(&ours[kernel], &bare)
+            .is_err_and(|error| error.kind() == ErrorKind::CooperativeCarveout);
         let raw = if kills { Ok(()) } else { by_hand(&row, kernel) };
         let seen =
             stream.download(&out).unwrap_or_else(|error| panic!("{error}: {row:?}, {result:?}"));
@@ -105,6 +110,7 @@ fn the_library_and_the_driver_agree() {
             (Err(error), Err(_)) if ptx.contains(".reqntid") && is_about_block(&row, ptx) => {
                 format!("left to the driver: {:?}", error.kind())
             }
+            (Err(_), _) if kills => "refused on purpose: CooperativeCarveout".to_owned(),
             (Err(error), Ok(())) if row.is_exception(error) => {
                 format!("refused on purpose: {:?}", error.kind())
             }
@@ -127,7 +133,7 @@ fn the_library_and_the_driver_agree() {
     assert!(
         disagreements.is_empty(),
         "{}",
-        disagreements[..disagreements.len().min(200)].join("\n")
+        disagreements[..disagreements.len().min(20)].join("\n")
     );
     assert!(tally["both launch"] > LAUNCHES / 5 && tally["both refuse"] > LAUNCHES / 5);
 }

@@ -5,22 +5,7 @@ use crate::error::{Error, Result, error};
 use crate::limits::{DeviceLimits, KernelLimits, Target};
 
 /// The attributes to send: those of the configuration, less the hints that cannot be had.
-#[inline(always)]
 pub(super) fn negotiate(
-    config: &LaunchConfig<'_>,
-    target: &Target,
-    kernel: &KernelLimits,
-) -> Result<Features> {
-    let available = target.device.features.minus(kernel.unable);
-    let missing = config.attributes.minus(available);
-    if (missing.minus(config.optional) | config.attributes.minus(Features::COMMON)).is_empty() {
-        return Ok(config.attributes.minus(missing));
-    }
-    negotiate_each(config, target, kernel)
-}
-
-#[inline(never)]
-fn negotiate_each(
     config: &LaunchConfig<'_>,
     target: &Target,
     kernel: &KernelLimits,
@@ -62,6 +47,7 @@ fn check_value(attribute: Feature, config: &LaunchConfig<'_>, target: &Target) -
 enum Obstacle {
     Missing(Feature),
     KernelCannotWait,
+    Cooperative,
     WindowTooLarge,
     TooFewDomains,
 }
@@ -82,6 +68,9 @@ fn obstacle(
     match attribute {
         _ if !device.features.has(needed) => Some(Obstacle::Missing(needed)),
         _ if kernel.unable.has(attribute) => Some(Obstacle::KernelCannotWait),
+        Feature::PreferredCluster if config.attributes.has(Feature::Cooperative) => {
+            Some(Obstacle::Cooperative)
+        }
         Feature::AccessWindow if !window_fits(&config.window, device) => {
             Some(Obstacle::WindowTooLarge)
         }
@@ -116,6 +105,10 @@ impl Obstacle {
             )
             .numbers(kernel.built_for.number(), 90u64)
             .about(attribute),
+            Self::Cooperative => {
+                error!(Attribute, "the driver takes no {attribute} in a cooperative launch")
+                    .about(attribute)
+            }
             Self::WindowTooLarge => window_too_large(&config.window, device),
             Self::TooFewDomains => too_few_domains(config.memory_domain_map, device),
         };

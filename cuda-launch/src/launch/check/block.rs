@@ -13,7 +13,6 @@ pub(super) fn in_range(size: u64, limit: u32) -> bool {
 }
 
 /// Returns the threads in the block.
-#[inline(always)]
 pub(super) fn check(block: Dim3, device: &DeviceLimits, kernel: &KernelLimits) -> Result<u32> {
     let limit = device.max_block;
     let threads = block.volume();
@@ -29,7 +28,6 @@ pub(super) fn check(block: Dim3, device: &DeviceLimits, kernel: &KernelLimits) -
 }
 
 #[cold]
-#[inline(never)]
 fn explain(block: Dim3, device: &DeviceLimits, kernel: &KernelLimits) -> Error {
     for (index, (size, limit)) in block.axes().into_iter().zip(device.max_block.axes()).enumerate()
     {

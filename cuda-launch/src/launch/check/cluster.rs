@@ -16,7 +16,6 @@ pub(super) fn missing(need: &str) -> Error {
 
 impl<O: Occupancy + Copy> Judge<'_, O> {
     /// The cluster that the launch runs with; all zero for none.
-    #[inline(always)]
     pub(super) fn cluster(self, shape: Shape) -> Result<Dim3> {
         let asked = shape.attributes.has(Feature::Cluster).then_some(self.config.cluster);
         let cluster = match (asked, self.settings.cluster()) {
@@ -37,7 +36,6 @@ impl<O: Occupancy + Copy> Judge<'_, O> {
         Ok(cluster)
     }
 
-    #[inline(always)]
     pub(super) fn cluster_fit(
         self,
         attributes: Features,
@@ -77,7 +75,6 @@ impl<O: Occupancy + Copy> Judge<'_, O> {
     }
 
     /// For a cluster that is empty or above the portable size.
-    #[inline(never)]
     fn check_unusual_size(self, attributes: Features, cluster: Dim3) -> Result<()> {
         if let Some(axis) = cluster.axes().iter().position(|&size| size == 0) {
             let name = super::block::AXES[axis];
@@ -105,7 +102,6 @@ impl<O: Occupancy + Copy> Judge<'_, O> {
     }
 
     #[cold]
-    #[inline(never)]
     fn does_not_fit(
         self,
         Footprint { threads, shared }: Footprint,
@@ -146,7 +142,6 @@ impl<O: Occupancy + Copy> Judge<'_, O> {
 }
 
 #[cold]
-#[inline(never)]
 fn differs(asked: Dim3, own: Dim3) -> Error {
     error!(
         ClusterShape,

@@ -3,6 +3,7 @@
 //! Everything here is a function of the configuration, the stream's context and the kernel. What
 //! only the driver can tell comes in through [`Occupancy`].
 
+mod approval;
 mod attributes;
 mod block;
 mod cluster;
@@ -11,6 +12,7 @@ mod residency;
 mod shared;
 mod signature;
 
+pub(crate) use approval::{Approval, Usual};
 pub(crate) use attributes::{check_carveout, check_domain_map, check_window};
 pub(crate) use signature::check_signature;
 
@@ -52,6 +54,7 @@ pub(crate) trait Occupancy {
 }
 
 /// The things that a launch is judged by.
+#[derive(Clone, Copy)]
 pub(crate) struct Judge<'a, O> {
     pub(crate) config: &'a LaunchConfig<'a>,
     pub(crate) target: &'a Target,
@@ -59,15 +62,6 @@ pub(crate) struct Judge<'a, O> {
     pub(crate) settings: KernelSettings,
     pub(crate) occupancy: O,
 }
-
-impl<O: Copy> Clone for Judge<'_, O> {
-    fn clone(&self) -> Self {
-        *self
-    }
-}
-
-// Passed by value, so that the fast path keeps it in registers and only slow paths store it.
-impl<O: Copy> Copy for Judge<'_, O> {}
 
 /// A launch that has passed every check but those of its grid.
 #[derive(Clone, Copy)]
@@ -80,7 +74,6 @@ struct Shape {
 }
 
 impl<O: Occupancy + Copy> Judge<'_, O> {
-    #[inline(always)]
     pub(crate) fn check(self) -> Result<Plan> {
         let shape = self.shape()?;
         let blocks = self.grid(shape)?;
@@ -101,14 +94,12 @@ impl<O: Occupancy + Copy> Judge<'_, O> {
         })
     }
 
-    #[inline(always)]
     fn shape(self) -> Result<Shape> {
         let mut shape = self.unclustered()?;
         shape.cluster = self.cluster(shape)?;
         Ok(shape)
     }
 
-    #[inline(always)]
     fn unclustered(self) -> Result<Shape> {
         let attributes = attributes::negotiate(self.config, self.target, self.kernel)?;
         let block = match self.config.block.0 {
@@ -125,7 +116,6 @@ impl<O: Occupancy + Copy> Judge<'_, O> {
         })
     }
 
-    #[inline(never)]
     fn best_block(self, attributes: Features) -> Result<Dim3> {
         // If one thread is too many, this says why. Otherwise both terms are known to be small.
         let with_one = self.shared_bytes(attributes, 1)?;

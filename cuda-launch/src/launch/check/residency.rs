@@ -5,13 +5,11 @@ use crate::config::{Dim3, Feature};
 use crate::error::{Error, Result, error};
 
 impl<O: Occupancy + Copy> Judge<'_, O> {
-    #[inline(always)]
     pub(super) fn check_resident(self, shape: Shape, grid: Dim3) -> Result<()> {
         let resident = self.resident_blocks(shape)?;
         if grid.volume() <= resident { Ok(()) } else { Err(self.too_large(shape, grid, resident)) }
     }
 
-    #[inline(always)]
     pub(super) fn resident_blocks(self, shape: Shape) -> Result<u64> {
         let resident = self.as_the_driver_counts(shape, shape.footprint)?;
         if shape.attributes.has(Feature::Carveout) {
@@ -21,7 +19,6 @@ impl<O: Occupancy + Copy> Judge<'_, O> {
         }
     }
 
-    #[inline(always)]
     fn as_the_driver_counts(self, shape: Shape, block: Footprint) -> Result<u64> {
         let each = self.occupancy.blocks_per_multiprocessor(block)?;
         let blocks = u64::from(each) * u64::from(self.target.multiprocessors);
@@ -40,7 +37,6 @@ impl<O: Occupancy + Copy> Judge<'_, O> {
         self.target.device.blocks_under_carveout(percent, shared)
     }
 
-    #[inline(never)]
     fn under_carveout(self, shape: Shape, resident: u64) -> Result<u64> {
         let unbounded = self.occupancy.blocks_per_multiprocessor(shape.footprint)?;
         let Some(each) = self.carveout_bound(shape).filter(|&each| each < unbounded.into()) else {
@@ -57,7 +53,6 @@ impl<O: Occupancy + Copy> Judge<'_, O> {
     }
 
     #[cold]
-    #[inline(never)]
     fn too_large(self, shape: Shape, grid: Dim3, resident: u64) -> Error {
         let (blocks, target, Footprint { threads, shared }) =
             (grid.volume(), self.target, shape.footprint);

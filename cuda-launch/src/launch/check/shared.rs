@@ -6,20 +6,8 @@ use crate::error::{Result, error};
 
 impl<O: Copy> Judge<'_, O> {
     /// The dynamic bytes of a block of `threads`.
-    #[inline(always)]
     pub(super) fn shared_bytes(self, attributes: Features, threads: u32) -> Result<u32> {
-        let per_thread = self.config.shared_per_thread.saturating_mul(threads.into());
-        let dynamic = self.config.shared_per_block.saturating_add(per_thread);
-        // This much is fine in every mode.
-        let portable = self.target.device.portable_shared_bytes;
-        if dynamic <= portable.saturating_sub(self.kernel.static_shared).into() {
-            return Ok(dynamic as u32);
-        }
-        self.large_shared_bytes(attributes, dynamic)
-    }
-
-    #[inline(never)]
-    fn large_shared_bytes(self, attributes: Features, dynamic: u64) -> Result<u32> {
+        let dynamic = self.config.shared_bytes(threads.into());
         let room = self.shared_room(attributes);
         if dynamic <= room.into() {
             return Ok(dynamic as u32);

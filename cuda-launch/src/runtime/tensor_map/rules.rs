@@ -66,13 +66,11 @@ impl<const RANK: usize> TensorMapBuilder<'_, RANK> {
                 "a tensor map interleaved by 32 bytes needs `Swizzle::Span32`"
             ));
         }
-        if interleaved {
-            return Ok(());
-        }
         let row = u64::from(self.tile[0]) * self.element_bytes;
         multiple("the length of a tile's row", row, 16)?;
         self.swizzle
             .span()
+            .filter(|_| !interleaved)
             .map_or(Ok(()), |span| within("a swizzled tile's row, in bytes,", row, 16, span))
     }
 

@@ -10,7 +10,7 @@ use cuda_launch::{Batch, Context, LaunchConfig, PlainReason, Route};
 use cuda_launch_tests::raw::{Current, argument, output};
 
 use crate::timing::{Table, Way, compare};
-use crate::work::{self, BLOCK, GRID, N, PLAIN, Saxpy, Work};
+use crate::work::{self, BLOCK, GRID, PLAIN, Saxpy, Work};
 
 fn new_work(context: &Context) -> Result<RefCell<Work>> {
     Ok(Work::new(&Library::open()?, context.new_stream()?, work::load(context)?)?.into())
@@ -18,7 +18,7 @@ fn new_work(context: &Context) -> Result<RefCell<Work>> {
 
 /// The arguments of a run. All four differ between one run and the next.
 fn arguments(run: u32) -> (u32, f32, usize) {
-    (N - 1 - run % 2, run as f32, run as usize % 2)
+    (run % 2, run as f32, run as usize % 2)
 }
 
 struct ByHand {
@@ -79,11 +79,14 @@ impl ByHand {
         })
     }
 
-    fn patch_and_launch(&self, work: &Work, run: u32) -> Result<()> {
+    fn launch(&self, work: &Work, changed_for: Option<u32>) -> Result<()> {
         let api = self.current.api();
         // SAFETY: the nodes are of this graph, and saxpy stays inside both buffers.
         unsafe {
-            for &node in &self.nodes {
+            for (run, &node) in changed_for
+                .into_iter()
+                .flat_map(|run| self.nodes.iter().map(move |node| (run, node)))
+            {
                 Self::with_parameters(work, self.function, run, |parameters| {
                     api.cuGraphExecKernelNodeSetParams(self.executable, node, parameters)
                 })?;
@@ -124,6 +127,7 @@ fn run_batch<'k>(
 pub fn measure(context: &Context, kernels: usize) -> Result<Table> {
     let work = new_work(context)?;
     let (by_hand, kernel) = (ByHand::new(&work.borrow(), kernels)?, work.borrow().kernel.clone());
+    let unchanged = ByHand::new(&work.borrow(), kernels)?;
     let (work, kernel) = (&work, &kernel);
     let batched = |changing: bool| {
         let (mut batch, mut runs) = (Batch::new(&work.borrow().stream), 0);
@@ -148,16 +152,17 @@ pub fn measure(context: &Context, kernels: usize) -> Result<Table> {
         ("raw", Box::new(|| work.borrow_mut().raw(PLAIN, kernels))),
         ("raw again", Box::new(|| work.borrow_mut().raw(PLAIN, kernels))),
         ("batch, nothing changed", batched(false)),
+        ("graph by hand, nothing changed", Box::new(|| unchanged.launch(&work.borrow(), None))),
         ("batch, every argument changed", batched(true)),
         (
             "graph by hand, every argument changed",
             Box::new(|| {
                 run += 1;
-                by_hand.patch_and_launch(&work.borrow(), run)
+                by_hand.launch(&work.borrow(), Some(run))
             }),
         ),
     ];
-    compare(format!("{kernels} kernels"), context, kernels, 60_200 / kernels, ways)
+    compare(format!("{kernels} kernels"), context, kernels, 101.max(120_200 / kernels), ways)
 }
 
 /// Each run spells its number in two kernels, so that no shape comes twice.

@@ -10,10 +10,10 @@ use cuda_launch_tests::kernels::{SAXPY, for_sm_90};
 use cudarc::driver::{CudaContext, CudaFunction, CudaSlice, CudaStream, PushKernelArg};
 
 use crate::timing::{Table, Way, compare};
-use crate::work::{BLOCK, COOPERATIVE, GRID, KINDS, N, PLAIN, Work};
+use crate::work::{BLOCK, COOPERATIVE, GRID, KINDS, LEN, N, PLAIN, Work};
 
 const LAUNCHES: usize = 200;
-const ROUNDS: usize = 601;
+const ROUNDS: usize = 1501;
 
 struct Peer {
     stream: Arc<CudaStream>,
@@ -31,12 +31,7 @@ impl Peer {
         }
         let stream = context.new_stream()?;
         let function = context.load_module(ptx.into())?.load_function("saxpy")?;
-        Ok(Self {
-            x: stream.alloc_zeros(N as usize)?,
-            y: stream.alloc_zeros(N as usize)?,
-            stream,
-            function,
-        })
+        Ok(Self { x: stream.alloc_zeros(LEN)?, y: stream.alloc_zeros(LEN)?, stream, function })
     }
 
     fn launch(&mut self, kind: usize) -> Result<()> {

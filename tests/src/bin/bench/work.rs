@@ -18,7 +18,9 @@ pub const COOPERATIVE: usize = 3;
 
 pub const GRID: u32 = 2;
 pub const BLOCK: u32 = 32;
-pub const N: u32 = GRID * BLOCK;
+/// One thread does the work: the kernel is as small as can be, so that the launch is what shows.
+pub const N: u32 = 1;
+pub const LEN: usize = 2;
 
 pub type Saxpy = Kernel<(u32, f32, *const f32, *mut f32)>;
 type LaunchEx = unsafe extern "system" fn(
@@ -61,13 +63,7 @@ impl Work {
             library.symbol("cuLaunchKernelEx").context("the benchmark needs driver 11.8")?;
         // SAFETY: that is the function's signature.
         let launch = unsafe { std::mem::transmute::<*mut c_void, LaunchEx>(symbol.as_ptr()) };
-        Ok(Self {
-            x: stream.zeros(N as usize)?,
-            y: stream.zeros(N as usize)?,
-            stream,
-            kernel,
-            launch,
-        })
+        Ok(Self { x: stream.zeros(LEN)?, y: stream.zeros(LEN)?, stream, kernel, launch })
     }
 
     pub fn raw(&mut self, kind: usize, count: usize) -> Result<()> {
