@@ -67,8 +67,8 @@ int begin_call(const char *name) {
     note("%s\n", name);
     calls++;
     bool is_due = calls == failure.at || !strcmp(name, failure.name);
-    /* After a fault, a real driver still switches contexts. */
-    bool is_switch = !strcmp(name, "cuCtxPopCurrent_v2") || !strcmp(name, "cuCtxGetCurrent");
+    /* After a fault a real driver still switches contexts, but not after it has shut down. */
+    bool is_switch = strstr(name, "Current") && failure.code != DEINITIALIZED;
     if (is_due || (failure.struck && failure.sticky && !is_switch)) {
         failure.struck = true;
         failure.name[0] = 0;

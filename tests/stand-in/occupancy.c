@@ -61,17 +61,6 @@ int cuOccupancyMaxActiveBlocksPerMultiprocessor(int *blocks, Object *function, i
     return deliver(blocks, blocks_per_multiprocessor(function, threads, shared));
 }
 
-int cuOccupancyAvailableDynamicSMemPerBlock(size_t *bytes, Object *function, int blocks, int threads) {
-    CALL;
-    REQUIRE(current(), INVALID_CONTEXT);
-    LIVE(function, FUNCTION);
-    REQUIRE(blocks > 0 && blocks <= blocks_per_multiprocessor(function, threads, 0), INVALID_VALUE);
-    const int *device = limits(function->context), *own = function->entry->attributes;
-    int share = device[D_SM_SHARED] / blocks / 128 * 128 - device[D_RESERVED] - own[F_STATIC];
-    *bytes = (size_t)least(share, own[F_DYNAMIC]);
-    return OK;
-}
-
 static int begin_query(Launch *launch, Object *function, const Config *config) {
     CURRENT(context);
     LIVE(function, FUNCTION);

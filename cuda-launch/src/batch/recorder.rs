@@ -64,15 +64,15 @@ impl<'r, 'env> Recorder<'r, 'env> {
                     #[inline(always)]
                     |pointers, layouts| {
                         // SAFETY: `with_arguments` gives each argument's bytes and layout.
-                        let arguments = unsafe { Arguments::new(pointers, layouts) };
+                        let arguments = || unsafe { Arguments::new(pointers, layouts) };
                         if let Some(tape) = &mut recording.expected
                             && let Some(plan) = function.approved(&stream.0.site, config)
-                            && tape.follow(&mut recording.cursor, function, &plan, arguments)
+                            && tape.follow(&mut recording.cursor, function, &plan, arguments())
                         {
                             return Ok(());
                         }
-                        // A copy, so that only this branch needs the configuration in memory.
-                        recording.check_and_note(stream, function, &{ *config }, arguments)
+                        // Copies, so that above the compiler knows the configuration and the layouts.
+                        recording.check_and_note(stream, function, &{ *config }, arguments())
                     },
                 )
             },
@@ -107,9 +107,7 @@ impl Recording<'_> {
         if plan.is_empty() {
             return Ok(());
         }
-        for event in config.programmatic_event.into_iter().chain(config.completion_event) {
-            self.hold.promise(event);
-        }
+        config.events().for_each(|event| self.hold.promise(event));
         let mut attributes = SmallVec::<[_; marshal::MOST]>::new();
         marshal::marshal(config, plan.attributes, |attribute| attributes.push(attribute));
         if let Some(tape) = &mut self.expected

@@ -62,8 +62,8 @@ pub(super) struct Arguments<'a> {
 /// follows from its size alone, so a kernel's arguments lie alike whatever their types.
 #[inline(always)]
 fn place(at: usize, layout: &Layout) -> (usize, usize) {
-    let alignment = 1 << layout.size().trailing_zeros().min(7);
-    let start = at.next_multiple_of(usize::div_ceil(alignment, WORD));
+    let slack = (1 << (layout.size().trailing_zeros().clamp(3, 7) - 3)) - 1;
+    let start = (at + slack) & !slack;
     (start, start + layout.size().div_ceil(WORD))
 }
 

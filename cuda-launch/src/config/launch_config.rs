@@ -243,6 +243,10 @@ impl LaunchConfig<'_> {
         config
     }
 
+    pub(crate) fn events(&self) -> impl Iterator<Item = &EventId> {
+        self.programmatic_event.into_iter().chain(self.completion_event)
+    }
+
     /// The dynamic shared memory of a block of `threads`, or `u64::MAX` if that is more.
     #[inline]
     pub(crate) const fn shared_bytes(&self, threads: u64) -> u64 {

@@ -113,9 +113,7 @@ impl<T: Timing> Event<T> {
     }
 
     fn check_order(&self) -> Result<()> {
-        hold::check_order("using a launch's event", |open| {
-            open.events.contains(&self.as_raw().addr())
-        })
+        hold::check_event_order(&self.id)
     }
 }
 

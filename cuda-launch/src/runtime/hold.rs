@@ -21,7 +21,7 @@ pub(super) struct Open {
     pub(super) owner: Owner,
     pub(super) stream: usize,
     /// The events that recorded launches are yet to record.
-    pub(super) events: Vec<usize>,
+    events: Vec<usize>,
     /// Dropped by the thread that opened this, and so perhaps used in it.
     own: Vec<Arc<Retired>>,
     others: Vec<Arc<Retired>>,
@@ -140,6 +140,11 @@ pub(super) fn check_order(what: &str, concerns: impl Fn(&Open) -> bool) -> Resul
         "{what} inside a batch's closure would overtake the launches recorded there; launch \
          through the recorder, and do the rest before or after `Batch::run`"
     ))
+}
+
+/// Refuses the use of an event that a recording of this thread is yet to record.
+pub(super) fn check_event_order(event: &EventId) -> Result<()> {
+    check_order("using a launch's event", |open| open.events.contains(&event.handle.0.addr()))
 }
 
 /// Devices share a lock only beyond the sixteenth. No thread takes two at once.

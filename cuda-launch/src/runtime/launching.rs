@@ -162,6 +162,7 @@ impl Stream {
         arguments: *mut *mut c_void,
     ) -> Result<CUgraphDeviceNode> {
         self.check_order("a launch on the stream itself")?;
+        config.events().try_for_each(hold::check_event_order)?;
         let plan = function.prepare(self.context(), config)?;
         // SAFETY: the caller's contract.
         unsafe {

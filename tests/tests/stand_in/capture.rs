@@ -1,0 +1,117 @@
+//! Capture and replay.
+
+use cuda_launch::ErrorKind::{Block, Capture, DriverTooOld, WrongContext};
+use cuda_launch::{Graph, Grid, LaunchConfig, Module, Result, Stream};
+use cuda_launch_tests::{A100, H100, NEWEST, StandIn, VERSIONS, refused};
+
+use crate::support::{Rig, Store, launch, one, rig, store_ptx};
+
+fn replay(graph: &Graph, stream: &Stream) -> Result<()> {
+    // SAFETY: the stand-in runs no kernel, and reports the use of anything freed.
+    unsafe { graph.replay(stream) }
+}
+
+#[test]
+fn first_uses_refusals_and_drops_leave_a_capture_valid() {
+    for version in VERSIONS {
+        let driver = StandIn::new(version);
+        let stream = driver.stream(H100);
+        let (kernel, mut out): (Store, _) =
+            (Module::from_ptx(store_ptx()).unwrap().kernel("k").unwrap(), stream.zeros(1).unwrap());
+        let capture = stream.begin_capture().unwrap();
+        // SAFETY: `stream` outlives it.
+        let borrowed = unsafe { Stream::from_raw(stream.context(), stream.as_raw()) }.unwrap();
+        let config = LaunchConfig::new(Grid::fill_device(), 32).cooperative().shared::<u8>(70_000);
+        launch(&borrowed, &kernel, config, (&mut out, 1)).unwrap();
+        refused(launch(&stream, &kernel, LaunchConfig::new(1, 2000), (&mut out, 1)), Block, &[]);
+        for result in [
+            stream.synchronize(),
+            stream.context().synchronize(),
+            stream.download(&out).map(drop),
+            stream.write(&[1], &mut out),
+            stream.begin_capture().map(drop),
+        ] {
+            refused(result, Capture, &["capture"]);
+        }
+        drop((kernel, out));
+        let graph = capture.finish().unwrap();
+        assert!(driver.kernels().is_empty() && !stream.is_capturing().unwrap());
+        (0..2).for_each(|_| replay(&graph, &stream).unwrap());
+        assert_eq!(driver.kernels().len(), 2);
+        drop((graph, borrowed));
+        assert_eq!(driver.live(), ["context", "stream"]);
+    }
+}
+
+#[test]
+fn another_threads_drop_waits_for_the_capture_but_not_for_the_graph() {
+    let Rig { stream, driver, kernel } = rig();
+    let (buffer, capture) = (stream.zeros::<u8>(1).unwrap(), stream.begin_capture().unwrap());
+    launch(&stream, &kernel, one().priority(-1), ()).unwrap();
+    std::thread::spawn(|| drop(buffer)).join().unwrap();
+    let has_memory = || driver.live().iter().any(|kind| kind == "memory");
+    assert!(has_memory());
+    let graph = capture.finish().unwrap();
+    assert!(!has_memory());
+    replay(&graph, &stream).unwrap();
+    assert!(driver.kernels()[0].contains("priority=-1"));
+}
+
+#[test]
+fn a_dropped_or_spoiled_capture_leaves_the_stream_usable() {
+    let Rig { stream, driver, kernel } = Rig::new(NEWEST, H100, ".reqntid 8, 1, 1");
+    let capture = stream.begin_capture().unwrap();
+    launch(&stream, &kernel, one(), ()).unwrap();
+    drop(capture);
+    let capture = stream.begin_capture().unwrap();
+    launch(&stream, &kernel, LaunchConfig::new(1, 4), ()).unwrap_err();
+    refused(capture.finish(), Capture, &["INVALIDATED"]);
+    launch(&stream, &kernel, one(), ()).unwrap();
+    assert_eq!((driver.kernels().len(), driver.live().len()), (1, 3));
+}
+
+#[test]
+fn a_graph_replays_only_in_its_context_and_outside_a_capture() {
+    let driver = StandIn::new(NEWEST);
+    let [stream, other] = driver.streams([H100, A100]);
+    let graph = stream.begin_capture().unwrap().finish().unwrap();
+    assert_ne!(graph.as_raw().addr(), graph.as_raw_exec().addr());
+    refused(replay(&graph, &other), WrongContext, &["graph"]);
+    let capture = stream.begin_capture().unwrap();
+    refused(replay(&graph, &stream), Capture, &[]);
+    other.context().synchronize().unwrap();
+    capture.finish().unwrap();
+    // SAFETY: the handle is always valid.
+    refused(
+        unsafe { Stream::from_raw(stream.context(), std::ptr::null_mut()) }
+            .unwrap()
+            .begin_capture(),
+        Capture,
+        &["legacy"],
+    );
+}
+
+#[test]
+fn an_updatable_node_gives_the_handle_that_the_driver_wrote() {
+    for version in [12000, 12040] {
+        let Rig { stream, driver, kernel } = Rig::new(version, H100, "");
+        let capture = stream.begin_capture().unwrap();
+        // SAFETY: the stand-in runs no kernel.
+        let node = |config| unsafe { capture.launch_updatable(&kernel, &config, ()) };
+        if version < 12040 {
+            refused(node(one()), DriverTooOld, &["12.4"]);
+            continue;
+        }
+        refused(
+            node(LaunchConfig::new(Grid::cover(0), 1)),
+            cuda_launch::ErrorKind::Grid,
+            &["node"],
+        );
+        let nodes = [node(one().cluster(1)).unwrap(), node(one()).unwrap()];
+        assert!(nodes[0] != nodes[1] && !nodes[0].as_raw().is_null());
+        let graph = capture.finish().unwrap();
+        assert_eq!(driver.lines("cuGraphUpload").len(), 1);
+        replay(&graph, &stream).unwrap();
+        assert!(driver.kernels()[0].contains("cluster=1x1x1 updatable=1"));
+    }
+}

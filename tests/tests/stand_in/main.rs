@@ -1,0 +1,21 @@
+//! The tests that need no GPU. The stand-in runs no kernel: these show what the driver is sent.
+#![cfg(target_os = "linux")]
+
+mod arguments;
+mod attributes;
+mod batches;
+mod borrowed;
+mod capture;
+mod contexts;
+mod dimensions;
+mod drivers;
+mod faults;
+mod kernels;
+mod memory;
+mod modules;
+mod properties;
+mod shared;
+mod support;
+mod tensor_maps;
+mod threads;
+mod verdicts;

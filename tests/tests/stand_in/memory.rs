@@ -1,0 +1,110 @@
+//! Buffers, copies and events.
+
+use std::ops::Bound;
+use std::time::Duration;
+
+use cuda_launch::ErrorKind::{Bounds, InvalidHandle, OutOfMemory, WrongContext};
+use cuda_launch::{AccessWindow, Slice};
+use cuda_launch_tests::{A100, numbers, refused};
+
+use crate::support::{Rig, launch, one, rig, store};
+
+#[test]
+fn copies_move_exactly_their_range() {
+    let Rig { stream, .. } = rig();
+    let (source, mut target) =
+        (stream.upload(&[1u16, 2, 3, 4]).unwrap(), stream.zeros::<u16>(6).unwrap());
+    assert_eq!(stream.download(&target).unwrap(), [0; 6]);
+    stream.copy(source.slice(1..=2).unwrap(), target.slice_mut(..2).unwrap()).unwrap();
+    let mut rest = target.slice_mut(3..).unwrap();
+    stream.write(&[7, 8, 9], &mut rest).unwrap();
+    stream.zero(rest.slice_mut(1..2).unwrap()).unwrap();
+    assert_eq!(
+        (rest.len(), rest.is_empty(), stream.download(rest.slice(2..).unwrap()).unwrap()),
+        (3, false, vec![9])
+    );
+    let mut read = [0; 6];
+    stream.read(&target, &mut read).unwrap();
+    assert_eq!(read, [2, 3, 0, 7, 0, 9]);
+    let part = source.slice((Bound::Excluded(0), Bound::Unbounded)).unwrap();
+    assert_eq!(AccessWindow::from(part), AccessWindow::new(source.as_ptr().as_raw() + 2, 6));
+}
+
+#[test]
+fn empty_buffers_never_reach_the_driver() {
+    let Rig { stream, driver, .. } = rig();
+    let (mut empty, units) =
+        (stream.upload::<u32>(&[]).unwrap(), stream.zeros::<[u8; 0]>(3).unwrap());
+    stream.zero(&mut empty).unwrap();
+    stream.copy(&stream.zeros(0).unwrap(), &mut empty).unwrap();
+    assert_eq!(
+        (stream.download(&empty).unwrap(), stream.download(&units).unwrap()),
+        (vec![], vec![[]; 3])
+    );
+    assert!(empty.is_empty() && Slice::from(&empty).is_empty() && !units.is_empty());
+    drop((empty, units));
+    assert!(driver.lines("cuMem").is_empty());
+}
+
+#[test]
+fn bad_lengths_and_ranges_are_refused() {
+    let Rig { stream, .. } = rig();
+    let mut buffer = stream.zeros::<u32>(4).unwrap();
+    let backwards = (Bound::Included(3), Bound::Excluded(2));
+    for (result, expected) in [
+        (buffer.slice(..5).map(drop), (5, 4)),
+        (buffer.slice(5..).map(drop), (5, 4)),
+        (buffer.slice(backwards).map(drop), (3, 4)),
+        (buffer.slice(..=usize::MAX).map(drop), (u64::MAX, 4)),
+        (buffer.split_at_mut(5).map(drop), (5, 4)),
+        (stream.write(&[0; 3], &mut buffer), (3, 4)),
+        (stream.read(&buffer, &mut [0; 5]), (4, 5)),
+        (stream.copy(&stream.zeros(5).unwrap(), &mut buffer), (5, 4)),
+        (stream.zeros::<u32>(usize::MAX).map(drop), (u64::MAX, u64::MAX / 4)),
+    ] {
+        assert_eq!(numbers(&refused(result, Bounds, &[])), expected);
+    }
+    refused(stream.zeros::<u8>(1 << 50), OutOfMemory, &["1125899906842624 bytes", "device 0"]);
+    assert_eq!(buffer.slice(4..).unwrap().len(), 0);
+}
+
+#[test]
+fn a_drop_waits_for_the_device_and_leaks_if_it_cannot() {
+    let Rig { stream, driver, kernel } = rig();
+    drop(kernel);
+    for (fails, live) in
+        [(false, &["context", "stream"][..]), (true, &["context", "stream", "memory", "module"])]
+    {
+        let (kernel, mut buffer) = (store(&stream), stream.zeros(1).unwrap());
+        launch(&stream, &kernel, one(), (&mut buffer, 1)).unwrap();
+        for handle in [Box::new(buffer) as Box<dyn Send>, Box::new(kernel)] {
+            if fails {
+                driver.tell("fail cuCtxSynchronize 999 0");
+            }
+            drop(handle);
+        }
+        assert_eq!(driver.live(), live);
+    }
+}
+
+#[test]
+fn events_fire_and_keep_the_time() {
+    let Rig { stream, .. } = rig();
+    let context = stream.context();
+    let [start, end] = [(); 2].map(|()| context.new_timed_event().unwrap());
+    refused(end.elapsed_since(&start), InvalidHandle, &["recorded"]);
+    stream.record(&start).and_then(|()| stream.record(&end)).unwrap();
+    assert!(!end.is_done().unwrap());
+    assert_eq!(end.elapsed_since(&start).unwrap(), Duration::from_millis(250));
+    assert!(end.is_done().unwrap());
+    let elsewhere = context
+        .device()
+        .driver()
+        .device(A100)
+        .unwrap()
+        .context()
+        .unwrap()
+        .new_timed_event()
+        .unwrap();
+    refused(end.elapsed_since(&elsewhere), WrongContext, &["device 0", "device 1"]);
+}

@@ -1,0 +1,95 @@
+//! What these tests share.
+
+use cuda_launch::{
+    Args, Error, ErrorKind, Kernel, LaunchConfig, Launchable, Recorder, Result, Stream,
+};
+use cuda_launch_tests::kernels::{declared, empty, load};
+use cuda_launch_tests::{H100, NEWEST, StandIn, refused};
+
+/// A kernel that takes a pointer and a number.
+pub type Store = Kernel<(*mut u32, u32)>;
+
+pub fn store_ptx() -> String {
+    declared(52, &[".u64 out", ".u32 value"], "", 0)
+}
+
+pub fn store(stream: &Stream) -> Store {
+    load(stream, &store_ptx(), "k")
+}
+
+pub fn one() -> LaunchConfig<'static> {
+    LaunchConfig::new(1, 1)
+}
+
+pub fn launch<'a, K: Launchable>(
+    stream: &'a Stream,
+    kernel: &K,
+    config: LaunchConfig<'_>,
+    args: impl Args<'a, K::Signature>,
+) -> Result<()> {
+    // SAFETY: the stand-in runs no kernel, and callers pass as many arguments as it declares.
+    unsafe { stream.launch(kernel, &config, args) }
+}
+
+pub fn record<'a, K: Launchable>(
+    recorder: &mut Recorder<'_, 'a>,
+    kernel: &K,
+    config: LaunchConfig<'_>,
+    args: impl Args<'a, K::Signature>,
+) -> Result<()> {
+    // SAFETY: as for `launch`.
+    unsafe { recorder.launch(kernel, &config, args) }
+}
+
+/// A stream and a kernel without parameters, on a stand-in of their own.
+pub struct Rig {
+    pub kernel: Kernel<()>,
+    pub stream: Stream,
+    pub driver: StandIn,
+}
+
+pub fn rig() -> Rig {
+    Rig::new(NEWEST, H100, "")
+}
+
+impl Rig {
+    pub fn new(version: u32, device: u32, directives: &str) -> Self {
+        let driver = StandIn::new(version);
+        let stream = driver.stream(device);
+        Self { kernel: empty(&stream, directives), stream, driver }
+    }
+
+    /// What the driver is sent, from the grid on. A repeated launch takes another way through the
+    /// library, so this launches twice and compares.
+    #[track_caller]
+    pub fn sent(&self, config: LaunchConfig<'_>) -> String {
+        self.driver.record();
+        (0..2).for_each(|_| launch(&self.stream, &self.kernel, config, ()).unwrap());
+        let kernels = self.driver.kernels();
+        assert!(kernels.len() == 2 && kernels[0] == kernels[1], "{kernels:?}");
+        kernels[0].split_once(" grid=").unwrap().1.trim_end_matches(" ()").to_owned()
+    }
+
+    /// The attributes that the driver is sent.
+    #[track_caller]
+    pub fn attributes(&self, config: LaunchConfig<'_>) -> String {
+        self.sent(config).splitn(4, ' ').nth(3).unwrap_or_default().to_owned()
+    }
+
+    /// Asserts that the launch is refused, naming the kernel, before any launch call.
+    #[track_caller]
+    pub fn refuses(&self, config: LaunchConfig<'_>, kind: ErrorKind, words: &[&str]) -> Error {
+        self.driver.record();
+        let error = refused(launch(&self.stream, &self.kernel, config, ()), kind, words);
+        assert_eq!(
+            (self.driver.lines("cuLaunch").len(), error.kernel(), error.code()),
+            (0, Some("k"), None)
+        );
+        assert!(error.to_string().starts_with("kernel `k`: "), "{error}");
+        assert_eq!(
+            self.stream.check(&self.kernel, &config, ()).unwrap_err().to_string(),
+            error.to_string()
+        );
+        error
+    }
+}
