@@ -1,4 +1,30 @@
-#![doc = include_str!("../docs/overview.md")]
+//! Launch CUDA kernels with typed attributes, checked against the stream's device, on every driver
+//! from CUDA 11.0 on. The driver is loaded at run time, so this builds without a toolkit.
+//!
+//! ```no_run
+//! use cuda_launch::{Context, LaunchConfig};
+//! # const PTX: &str = "";
+//!
+//! let context = Context::new(0)?;
+//! let stream = context.new_stream()?;
+//! let saxpy = context.load_ptx(PTX)?.kernel::<(u32, f32, *const f32, *mut f32)>("saxpy")?;
+//! let x = stream.upload(&[1.0f32; 1024])?;
+//! let mut y = stream.upload(&[2.0f32; 1024])?;
+//! let config = LaunchConfig::new(4, 256).cluster(2);
+//! // SAFETY: this is saxpy's signature, and on a 1-D grid it touches x[..n] and y[..n] only.
+//! unsafe { stream.launch(&saxpy, &config, (1024, 3.0, &x, &mut y))? };
+//! assert_eq!(stream.download(&y)?, [5.0; 1024]);
+//! # cuda_launch::Result::Ok(())
+//! ```
+//!
+//! Start at [`LaunchConfig`] and [`Stream::launch`]. A [`Batch`] makes repeated launches far
+//! cheaper. The [`manual`] has a page for each topic.
+//!
+//! | cargo feature | adds |
+//! |---|---|
+//! | `cudarc` | cudarc 0.19's streams, functions and memory in launches |
+//! | `bytemuck` | `Pod` structs as arguments and buffer elements |
+//! | `half` | `f16` and `bf16` |
 #![deny(unsafe_code)]
 #![cfg_attr(docsrs, feature(doc_cfg))]
 
@@ -10,6 +36,27 @@ mod error;
 mod launch;
 mod limits;
 mod runtime;
+
+/// The manual. It is there only in the documentation.
+#[cfg(any(doc, doctest))]
+pub mod manual {
+    #[doc = include_str!("../docs/attributes.md")]
+    pub mod attributes {}
+    #[doc = include_str!("../docs/old-drivers.md")]
+    pub mod old_drivers {}
+    #[doc = include_str!("../docs/errors-and-safety.md")]
+    pub mod errors_and_safety {}
+    #[doc = include_str!("../docs/sizing.md")]
+    pub mod sizing {}
+    #[doc = include_str!("../docs/batches.md")]
+    pub mod batches {}
+    #[doc = include_str!("../docs/other-crates.md")]
+    pub mod other_crates {}
+    #[doc = include_str!("../docs/performance.md")]
+    pub mod performance {}
+    #[doc = include_str!("../docs/architecture.md")]
+    pub mod architecture {}
+}
 
 pub use cuda_launch_sys as sys;
 

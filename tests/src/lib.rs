@@ -2,6 +2,8 @@
 
 pub mod kernels;
 pub mod launch;
+#[cfg(doctest)]
+mod misuse;
 mod older;
 pub mod random;
 pub mod raw;
@@ -10,6 +12,10 @@ mod stand_in;
 
 pub use older::presented;
 pub use stand_in::{A100, FUTURE, H100, L4, NEWEST, StandIn, T4, VERSIONS, stand_in_file};
+
+#[cfg(doctest)]
+#[doc = include_str!("../../README.md")]
+mod readme {}
 
 use cuda_launch::{Error, ErrorKind, Result};
 

@@ -38,17 +38,30 @@ pub fn read(command: &mut Command) -> Result<String> {
     Ok(String::from_utf8(output.stdout)?)
 }
 
+fn messages(arguments: &str) -> Result<Vec<Value>> {
+    let lines = read(cargo(arguments).arg("--message-format=json-render-diagnostics"))?;
+    Ok(lines.lines().filter_map(|line| serde_json::from_str(line).ok()).collect())
+}
+
 /// Runs a cargo build and returns the name and path of each executable.
 pub fn executables(arguments: &str) -> Result<Vec<(String, PathBuf)>> {
-    let messages = read(cargo(arguments).arg("--message-format=json-render-diagnostics"))?;
-    Ok(messages
-        .lines()
-        .filter_map(|line| {
-            let message: Value = serde_json::from_str(line).ok()?;
-            let name = message["target"]["name"].as_str()?;
-            Some((name.to_owned(), message["executable"].as_str()?.into()))
-        })
-        .collect())
+    let executable = |message: &Value| {
+        Some((
+            message["target"]["name"].as_str()?.to_owned(),
+            message["executable"].as_str()?.into(),
+        ))
+    };
+    Ok(messages(arguments)?.iter().filter_map(executable).collect())
+}
+
+/// Builds a package's library and returns the folder that its build script wrote to.
+pub fn out_dir(package: &str) -> Result<PathBuf> {
+    let messages = messages(&format!("build --quiet --lib --package {package}"))?;
+    let is_own = |message: &&Value| {
+        message["package_id"].as_str().is_some_and(|id| id.contains(&format!("#{package}@")))
+    };
+    let found = messages.iter().filter(is_own).find_map(|message| message["out_dir"].as_str());
+    Ok(found.with_context(|| format!("{package} has no build script"))?.into())
 }
 
 /// Runs a cargo build and returns the executable called `name`.

@@ -46,8 +46,6 @@ fn program(stand_in: &StandIn, before_drops: impl FnOnce()) -> Result<()> {
 
 #[test]
 fn every_failure_is_an_error_and_loses_at_most_what_it_was_freeing() {
-    // Under valgrind, a sample is enough.
-    let stride = if std::env::var_os("STAND_IN_SAMPLE").is_some() { 11 } else { 1 };
     for version in [11040, NEWEST] {
         let driver = StandIn::new(version);
         let calls = || driver.tell("calls").parse::<usize>().unwrap();
@@ -58,7 +56,7 @@ fn every_failure_is_an_error_and_loses_at_most_what_it_was_freeing() {
         assert!(working > 100 && driver.live().is_empty());
         // An ordinary code, a sticky one, and one that no header has.
         for (code, sticky) in [(800, 0), (700, 1), (9999, 0)] {
-            for call in (1..=all).step_by(stride) {
+            for call in 1..=all {
                 driver.tell("reset");
                 driver.tell(format!("fail {call} {code} {sticky}"));
                 let result = program(&driver, || ());
