@@ -32,7 +32,7 @@ impl Solver {
         let (mut r, mut p) = (stream.upload(b)?, stream.upload(b)?);
         let (mut x, mut q) = (stream.zeros(b.len())?, stream.zeros(b.len())?);
         let mut dots = stream.zeros(2 * ITERATIONS + 1)?;
-        stream.write(&[dot(b, b)], dots.slice_mut(..1)?)?;
+        stream.upload_into(&[dot(b, b)], dots.slice_mut(..1)?)?;
 
         // A stream and a recorder launch alike.
         macro_rules! iterate {

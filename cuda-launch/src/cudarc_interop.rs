@@ -14,7 +14,7 @@ use crate::error::{Error, Result, error};
 use crate::launch::arguments::{Args, Destination, Dynamic, Signature, arg, sealed};
 use crate::launch::values::DevicePtr;
 use crate::runtime::{
-    Context, Driver, Function, Kernel, Launchable, SealedLaunchable, Stream, lock,
+    Context, Driver, Function, Keeper, Kernel, Launchable, SealedLaunchable, Stream, lock,
 };
 
 /// How many of cudarc's functions a stream remembers, and so keeps loaded.
@@ -24,13 +24,17 @@ impl Context {
     /// cudarc's context as one of ours, which holds it.
     pub fn from_cudarc(context: &Arc<CudaContext>) -> Result<Self> {
         // SAFETY: cudarc loads the system's driver too, and its wrapper keeps the context alive.
-        unsafe { Self::borrow(&Driver::global()?, context.cu_ctx().cast(), Some(context.clone())) }
+        unsafe {
+            Self::borrow(&Driver::global()?, context.cu_ctx().cast(), Keeper::of(context.clone()))
+        }
     }
 }
 
 impl Stream {
     /// cudarc's stream as one of ours, which holds it. Launches on it take cudarc's memory as
     /// arguments, and keep the last 256 `CudaFunction`s that they used loaded.
+    ///
+    /// While it tracks events, cudarc makes its context current whenever its memory is passed.
     pub fn from_cudarc(stream: &Arc<CudaStream>) -> Result<Self> {
         // The default stream is a null handle, so only the wrapper knows its context.
         let context = Context::from_cudarc(stream.context())?;
@@ -63,7 +67,11 @@ fn borrow(context: &Context, function: &CudaFunction) -> Result<Arc<Function>> {
     }
     // SAFETY: the clone keeps the function's module loaded.
     unsafe {
-        Function::borrow(context, function.cu_function().cast(), Some(Arc::new(function.clone())))
+        Function::borrow(
+            context,
+            function.cu_function().cast(),
+            Keeper::of(Arc::new(function.clone())),
+        )
     }
 }
 

@@ -77,7 +77,7 @@ pub enum ErrorKind {
     OutOfMemory,
     /// A kernel faulted, perhaps in earlier work. The context is lost.
     Fault,
-    /// Any other answer of the driver. A later release may give some of these a kind of their own.
+    /// Any other answer of the driver. [`Error::code`] tells which.
     Driver,
 }
 

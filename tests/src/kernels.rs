@@ -41,8 +41,3 @@ pub fn empty(stream: &Stream, directives: &str) -> Kernel<()> {
         if stream.context().device().supports(cuda_launch::Feature::Pdl) { 90 } else { 52 };
     load(stream, &declared(target, &[], directives, 0), "k")
 }
-
-/// Portable PTX as if it were built for compute capability 9.0, so that it may use PDL.
-pub fn for_sm_90(ptx: &str) -> String {
-    ptx.replace(".version 7.0", ".version 7.8").replace("sm_52", "sm_90")
-}

@@ -39,7 +39,7 @@ misuses! {
     event_dropped_before_its_launch: "let event = context.new_event()?; let config = config.completion_event(&event);"
         ["" | "drop(event);"] "stream.plan(&kernel, &config)?;";
     slice_outlives_its_buffer: "let part = data.slice(..)?;" ["" | "drop(data);"] "stream.download(part)?;";
-    overlapping_mutable_slices: "let first = data.slice_mut(..)?;" ["" | "data.slice_mut(..)?;"] "stream.zero(first)?;";
+    overlapping_mutable_slices: "let first = data.slice_mut(..)?;" ["" | "data.slice_mut(..)?;"] "stream.fill_zero(first)?;";
     copy_onto_itself: "let other = stream.zeros(8)?; stream.copy(" ["&other" | "&data"] ", &mut data)?;";
     sync_policy_on_a_launch: "let _ = " ["stream.set_sync_policy" | "config.sync_policy"] "(SyncPolicy::Spin);";
     recorder_escapes: "let mut kept = None; Batch::new(&stream).run(|on| { kept = Some(" ["0" | "on"] "); Ok(()) })?;";

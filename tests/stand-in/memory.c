@@ -44,6 +44,7 @@ static int locate(char **host, uint64_t address, size_t bytes, Object *stream) {
 }
 
 static void forbid_capture(Object *stream) {
+    note("on %p copy\n", (void *)stream);
     if (!resolve(&stream) && stream->capture) violation("host memory is captured");
 }
 

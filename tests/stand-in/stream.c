@@ -59,6 +59,7 @@ int cuStreamDestroy_v2(Object *stream) {
 int cuStreamSynchronize(Object *stream) {
     CALL;
     TRY(resolve(&stream));
+    note("on %p wait\n", (void *)stream);
     return spoil(stream, stream->capture ? CAPTURE_UNSUPPORTED : OK);
 }
 

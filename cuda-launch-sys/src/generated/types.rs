@@ -943,11 +943,12 @@ pub struct CUgraphDependencyType_enum(pub ::core::ffi::c_uint);
 pub use self::CUgraphDependencyType_enum as CUgraphDependencyType;
 #[repr(C)]
 #[derive(Debug, Default, Copy, Clone)]
+#[non_exhaustive]
 pub struct CUgraphEdgeData_st {
     pub from_port: ::core::ffi::c_uchar,
     pub to_port: ::core::ffi::c_uchar,
     pub type_: ::core::ffi::c_uchar,
-    pub reserved: [::core::ffi::c_uchar; 5usize],
+    pub(crate) reserved: [::core::ffi::c_uchar; 5usize],
 }
 #[allow(clippy::unnecessary_operation, clippy::identity_op)]
 const _: () = {
@@ -1865,6 +1866,7 @@ impl CUdevResourceType {
 pub struct CUdevResourceType(pub ::core::ffi::c_uint);
 #[repr(C)]
 #[derive(Debug, Default, Copy, Clone)]
+#[non_exhaustive]
 pub struct CUdevSmResource_st {
     pub smCount: ::core::ffi::c_uint,
     pub minSmPartitionSize: ::core::ffi::c_uint,
@@ -1910,6 +1912,7 @@ impl CUdevWorkqueueConfigScope {
 pub struct CUdevWorkqueueConfigScope(pub ::core::ffi::c_uint);
 #[repr(C)]
 #[derive(Debug, Copy, Clone)]
+#[non_exhaustive]
 pub struct CUdevWorkqueueConfigResource_st {
     pub device: CUdevice,
     pub wqConcurrencyLimit: ::core::ffi::c_uint,
@@ -1946,8 +1949,9 @@ impl Default for CUdevWorkqueueConfigResource_st {
 pub type CUdevWorkqueueConfigResource = CUdevWorkqueueConfigResource_st;
 #[repr(C)]
 #[derive(Debug, Copy, Clone)]
+#[non_exhaustive]
 pub struct CUdevWorkqueueResource_st {
-    pub reserved: [::core::ffi::c_uchar; 40usize],
+    pub(crate) reserved: [::core::ffi::c_uchar; 40usize],
 }
 #[allow(clippy::unnecessary_operation, clippy::identity_op)]
 const _: () = {
@@ -1973,9 +1977,10 @@ impl Default for CUdevWorkqueueResource_st {
 pub type CUdevWorkqueueResource = CUdevWorkqueueResource_st;
 #[repr(C)]
 #[derive(Copy, Clone)]
+#[non_exhaustive]
 pub struct CUdevResource_st {
     pub type_: CUdevResourceType,
-    pub _internal_padding: [::core::ffi::c_uchar; 92usize],
+    pub(crate) _internal_padding: [::core::ffi::c_uchar; 92usize],
     pub variant1: CUdevResource_st_variant1,
     pub nextResource: *mut CUdevResource_st,
 }

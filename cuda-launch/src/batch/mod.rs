@@ -15,7 +15,7 @@ pub use report::{PlainReason, Report, Route};
 
 use std::fmt;
 
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::runtime::{Hold, Stream};
 use cache::Cache;
 use recorder::Recording;
@@ -65,8 +65,9 @@ impl Batch {
 
     /// Records the launches that `record` makes, and then enqueues them all.
     ///
-    /// Inside the closure, any other work on the stream is refused, since it would overtake them.
-    /// What is dropped there is freed once they have run.
+    /// Inside the closure, other work on the stream is refused, since it would overtake them. That
+    /// holds for this thread and this crate: to any other, the launches happen at the end. What is
+    /// dropped meanwhile is freed once they have run.
     ///
     /// # Errors
     ///
@@ -77,6 +78,14 @@ impl Batch {
         &'env mut self,
         record: impl FnOnce(&mut Recorder<'_, 'env>) -> Result<()>,
     ) -> Result<Report> {
+        self.try_run(record)
+    }
+
+    /// As [`run`](Self::run), for a closure with errors of its own.
+    pub fn try_run<'env, E: From<Error>>(
+        &'env mut self,
+        record: impl FnOnce(&mut Recorder<'_, 'env>) -> Result<(), E>,
+    ) -> Result<Report, E> {
         let Self { stream, fresh, cache } = self;
         stream.check_order("running another batch")?;
         let hold = Hold::recording(stream);
@@ -89,6 +98,7 @@ impl Batch {
         );
         record(&mut recorder)?;
         let (recording, _lent) = recorder.finish()?;
+        hold.check_destination()?;
         let (launches, followed) =
             (recording.len(), recording.expected.map(|_| (guess, recording.cursor)));
         // SAFETY: each launch came with its contract, and `hold` and `_lent` keep what it names.

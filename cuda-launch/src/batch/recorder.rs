@@ -80,13 +80,6 @@ impl<'r, 'env> Recorder<'r, 'env> {
         recorded.inspect_err(|error| _ = refusal.get_or_insert_with(|| error.clone()))
     }
 
-    /// Forgets the launches so far, and any refusal among them.
-    pub fn clear(&mut self) {
-        self.recording.fresh.clear();
-        self.recording.cursor = Cursor::default();
-        self.refusal = None;
-    }
-
     /// The recording, and what must live until it is enqueued.
     pub(super) fn finish(self) -> Result<(Recording<'r>, Destination<'env>)> {
         self.refusal.map_or(Ok((self.recording, self.destination)), Err)
@@ -107,7 +100,7 @@ impl Recording<'_> {
         if plan.is_empty() {
             return Ok(());
         }
-        config.events().for_each(|event| self.hold.promise(event));
+        config.events().try_for_each(|event| self.hold.promise(event))?;
         let mut attributes = SmallVec::<[_; marshal::MOST]>::new();
         marshal::marshal(config, plan.attributes, |attribute| attributes.push(attribute));
         if let Some(tape) = &mut self.expected

@@ -105,11 +105,9 @@ unsafe fn append(
         unsafe { api.cuGraphKernelNodeSetAttribute(node, attribute.id, &attribute.value)? };
     }
     if let Some(previous) = overlapped {
-        let edge = sys::CUgraphEdgeData {
-            from_port: sys::CU_GRAPH_KERNEL_NODE_PORT_PROGRAMMATIC as u8,
-            type_: sys::CUgraphDependencyType::CU_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC.0 as u8,
-            ..Default::default()
-        };
+        let mut edge = sys::CUgraphEdgeData::default();
+        edge.from_port = sys::CU_GRAPH_KERNEL_NODE_PORT_PROGRAMMATIC as u8;
+        edge.type_ = sys::CUgraphDependencyType::CU_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC.0 as u8;
         // SAFETY: both nodes are of this graph, and each array has one entry.
         unsafe { api.cuGraphAddDependencies_v2(graph.as_raw(), &previous, &node, &edge, 1)? };
     }

@@ -4,12 +4,21 @@ use crate::config::Feature;
 
 /// What one [`Batch::run`](crate::Batch::run) did.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Report {
+    pub(super) launches: usize,
+    pub(super) route: Route,
+}
+
+impl Report {
     /// The launches that it enqueued.
-    pub launches: usize,
+    pub fn launches(&self) -> usize {
+        self.launches
+    }
+
     /// How it enqueued them.
-    pub route: Route,
+    pub fn route(&self) -> Route {
+        self.route
+    }
 }
 
 /// How the launches of a batch reached the stream.

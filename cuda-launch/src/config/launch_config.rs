@@ -1,5 +1,7 @@
 //! The description of one launch.
 
+use std::fmt;
+
 use super::{
     AccessWindow, Block, ClusterPolicy, ClusterSizeMode, Dim3, EventId, EventTrigger, Feature,
     Features, Grid, Hint, MemoryDomain, SharedMemoryMode,
@@ -19,7 +21,7 @@ use super::{
 ///     .cluster(2)
 ///     .where_supported(Hint::Pdl);
 /// ```
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy)]
 #[doc(alias = "CUlaunchConfig")]
 #[must_use]
 pub struct LaunchConfig<'e> {
@@ -85,14 +87,14 @@ impl LaunchConfig<'_> {
     /// The opt-in for more than 48 KiB is automatic.
     #[inline]
     #[doc(alias = "sharedMemBytes")]
-    pub const fn shared<T>(mut self, count: usize) -> Self {
+    pub fn shared<T>(mut self, count: usize) -> Self {
         self.shared_per_block = count.saturating_mul(size_of::<T>()) as u64;
         self
     }
 
     /// Dynamic shared memory for `count` values of `T` a thread, on top of [`shared`](Self::shared).
     #[inline]
-    pub const fn shared_per_thread<T>(mut self, count: usize) -> Self {
+    pub fn shared_per_thread<T>(mut self, count: usize) -> Self {
         self.shared_per_thread = count.saturating_mul(size_of::<T>()) as u64;
         self
     }
@@ -110,7 +112,7 @@ impl LaunchConfig<'_> {
     /// Opts in to a cluster above 8 blocks, which not every device with clusters can run.
     #[inline]
     #[doc(alias = "CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED")]
-    pub const fn non_portable_cluster(mut self) -> Self {
+    pub fn non_portable_cluster(mut self) -> Self {
         self.non_portable_cluster = true;
         self
     }
@@ -128,7 +130,7 @@ impl LaunchConfig<'_> {
     /// How the blocks of a cluster are placed.
     #[inline]
     #[doc(alias = "CU_LAUNCH_ATTRIBUTE_CLUSTER_SCHEDULING_POLICY_PREFERENCE")]
-    pub const fn cluster_policy(mut self, policy: ClusterPolicy) -> Self {
+    pub fn cluster_policy(mut self, policy: ClusterPolicy) -> Self {
         self.cluster_policy = policy;
         self.set(Feature::ClusterPolicy)
     }
@@ -137,7 +139,7 @@ impl LaunchConfig<'_> {
     /// [`non_portable_cluster`](Self::non_portable_cluster) opts in on older ones too.
     #[inline]
     #[doc(alias = "CU_LAUNCH_ATTRIBUTE_PORTABLE_CLUSTER_SIZE_MODE")]
-    pub const fn cluster_size_mode(mut self, mode: ClusterSizeMode) -> Self {
+    pub fn cluster_size_mode(mut self, mode: ClusterSizeMode) -> Self {
         self.cluster_size_mode = mode;
         self.set(Feature::ClusterSizeMode)
     }
@@ -145,7 +147,7 @@ impl LaunchConfig<'_> {
     /// Makes all blocks resident at once, so that the kernel can use a grid-wide barrier.
     #[inline]
     #[doc(alias = "CU_LAUNCH_ATTRIBUTE_COOPERATIVE", alias = "cuLaunchCooperativeKernel")]
-    pub const fn cooperative(self) -> Self {
+    pub fn cooperative(self) -> Self {
         self.set(Feature::Cooperative)
     }
 
@@ -153,14 +155,14 @@ impl LaunchConfig<'_> {
     /// stream ends. It must run `griddepcontrol.wait` before it touches that one's memory.
     #[inline]
     #[doc(alias = "CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION")]
-    pub const fn pdl(self) -> Self {
+    pub fn pdl(self) -> Self {
         self.set(Feature::Pdl)
     }
 
     /// The priority of this launch. Lower is more urgent, and the driver clamps the value.
     #[inline]
     #[doc(alias = "CU_LAUNCH_ATTRIBUTE_PRIORITY")]
-    pub const fn priority(mut self, priority: i32) -> Self {
+    pub fn priority(mut self, priority: i32) -> Self {
         self.priority = priority;
         self.set(Feature::Priority)
     }
@@ -168,7 +170,7 @@ impl LaunchConfig<'_> {
     /// How much of a multiprocessor's shared memory to keep from the L1 cache, from 0 to 100.
     #[inline]
     #[doc(alias = "CU_LAUNCH_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT")]
-    pub const fn carveout(mut self, percent: u32) -> Self {
+    pub fn carveout(mut self, percent: u32) -> Self {
         self.carveout = percent;
         self.set(Feature::Carveout)
     }
@@ -176,7 +178,7 @@ impl LaunchConfig<'_> {
     /// Which limit holds for this launch's shared memory.
     #[inline]
     #[doc(alias = "CU_LAUNCH_ATTRIBUTE_SHARED_MEMORY_MODE")]
-    pub const fn shared_memory_mode(mut self, mode: SharedMemoryMode) -> Self {
+    pub fn shared_memory_mode(mut self, mode: SharedMemoryMode) -> Self {
         self.shared_memory_mode = mode;
         self.set(Feature::SharedMemoryMode)
     }
@@ -184,7 +186,7 @@ impl LaunchConfig<'_> {
     /// An L2 cache policy for one range of memory.
     #[inline]
     #[doc(alias = "CU_LAUNCH_ATTRIBUTE_ACCESS_POLICY_WINDOW")]
-    pub const fn access_window(mut self, window: AccessWindow) -> Self {
+    pub fn access_window(mut self, window: AccessWindow) -> Self {
         self.window = window;
         self.set(Feature::AccessWindow)
     }
@@ -192,7 +194,7 @@ impl LaunchConfig<'_> {
     /// The logical memory synchronization domain of this launch.
     #[inline]
     #[doc(alias = "CU_LAUNCH_ATTRIBUTE_MEM_SYNC_DOMAIN")]
-    pub const fn memory_domain(mut self, domain: MemoryDomain) -> Self {
+    pub fn memory_domain(mut self, domain: MemoryDomain) -> Self {
         self.memory_domain = domain;
         self.set(Feature::MemoryDomain)
     }
@@ -201,7 +203,7 @@ impl LaunchConfig<'_> {
     /// [`DeviceLimits::memory_domains`](crate::DeviceLimits::memory_domains).
     #[inline]
     #[doc(alias = "CU_LAUNCH_ATTRIBUTE_MEM_SYNC_DOMAIN_MAP")]
-    pub const fn memory_domain_map(mut self, default: u8, remote: u8) -> Self {
+    pub fn memory_domain_map(mut self, default: u8, remote: u8) -> Self {
         self.memory_domain_map = [default, remote];
         self.set(Feature::MemoryDomainMap)
     }
@@ -209,7 +211,7 @@ impl LaunchConfig<'_> {
     /// Whether blocks are scheduled so as to make the most of NVLink.
     #[inline]
     #[doc(alias = "CU_LAUNCH_ATTRIBUTE_NVLINK_UTIL_CENTRIC_SCHEDULING")]
-    pub const fn nvlink_centric(mut self, on: bool) -> Self {
+    pub fn nvlink_centric(mut self, on: bool) -> Self {
         self.nvlink_centric = on;
         self.set(Feature::NvlinkCentric)
     }
@@ -263,5 +265,34 @@ impl LaunchConfig<'_> {
         self.attributes = self.attributes.with_if(feature, present);
         self.optional = self.optional.without(feature);
         self
+    }
+}
+
+impl fmt::Debug for LaunchConfig<'_> {
+    /// Shows only the attributes that are set.
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut fields = f.debug_struct("LaunchConfig");
+        fields.field("grid", &self.grid).field("block", &self.block);
+        fields.field("shared", &(self.shared_per_block, self.shared_per_thread));
+        fields.field("non_portable_cluster", &self.non_portable_cluster);
+        for attribute in self.attributes.iter() {
+            let value: &dyn fmt::Debug = match attribute {
+                Feature::Cluster => &self.cluster,
+                Feature::PreferredCluster => &self.preferred_cluster,
+                Feature::ClusterPolicy => &self.cluster_policy,
+                Feature::ClusterSizeMode => &self.cluster_size_mode,
+                Feature::SharedMemoryMode => &self.shared_memory_mode,
+                Feature::Carveout => &self.carveout,
+                Feature::Priority => &self.priority,
+                Feature::AccessWindow => &self.window,
+                Feature::MemoryDomain => &self.memory_domain,
+                Feature::MemoryDomainMap => &self.memory_domain_map,
+                Feature::NvlinkCentric => &self.nvlink_centric,
+                Feature::ProgrammaticEvent => &self.trigger,
+                _ => &true,
+            };
+            fields.field(&format!("{attribute:?}"), value);
+        }
+        fields.field("where_supported", &self.optional).finish()
     }
 }

@@ -23,18 +23,16 @@ pub trait Signature: sealed::Signature {}
 /// | a [`Plain`] type, `bool` | that type |
 /// | `*mut T` | `&mut Buffer<T>`, `SliceMut<T>`, `&mut SliceMut<T>`, `DevicePtr<T>` |
 /// | `*const T` | those, and `&Buffer<T>`, `Slice<T>`, `&SliceMut<T>` |
-/// | either pointer | an `Option` of its arguments, where `None` is null |
+/// | either pointer | `DevicePtr::NULL`, or an `Option` of its arguments, where `None` is null |
 /// | `TensorMap` | `&TensorMap` |
 /// | [`Dynamic`] | any of the above |
 ///
 /// The lifetime is how long the argument must live: only cudarc's memory is bound by it.
-#[diagnostic::on_unimplemented(message = "`{Self}` cannot be passed for a kernel parameter `{P}`")]
 pub trait Arg<'a, P>: sealed::Arg<'a, P> {}
 
 /// The arguments for a kernel of signature `S`: a tuple with an [`Arg`] for each parameter.
 ///
-/// A [`Dynamic`] kernel takes any tuple, or a slice of [`AnyArg`](crate::AnyArg).
-#[diagnostic::on_unimplemented(message = "`{Self}` is no argument list for the signature `{S}`")]
+/// A [`Dynamic`] kernel takes any tuple, or a list of [`AnyArg`](crate::AnyArg).
 pub trait Args<'a, S>: sealed::Args<'a, S> {}
 
 impl<T: sealed::Param> Param for T {}
@@ -67,26 +65,43 @@ pub(crate) mod sealed {
     }
 
     pub trait Param {
+        #[doc(hidden)]
         const LAYOUT: Layout;
     }
 
+    #[diagnostic::on_unimplemented(
+        message = "`{Self}` is no kernel signature",
+        note = "a signature is a tuple of parameter types, or `Dynamic`; a single one is written `(T,)`"
+    )]
     pub trait Signature: 'static {
         /// `None` for a signature known only at run time.
+        #[doc(hidden)]
         const LAYOUTS: Option<&'static [Layout]>;
     }
 
+    #[diagnostic::on_unimplemented(
+        message = "`{Self}` cannot be passed for a kernel parameter `{P}`",
+        note = "a number must have exactly the parameter's type, and `*mut T` takes `&mut` memory"
+    )]
     pub trait Arg<'a, P> {
         /// The bytes that the kernel gets.
+        #[doc(hidden)]
         type Raw: Copy;
 
+        #[doc(hidden)]
         fn lower(self, to: &mut Destination<'a>, index: usize) -> Result<Self::Raw>;
     }
 
     /// An argument that is a device address, so that `None` can stand for null.
     pub trait Pointer {}
 
+    #[diagnostic::on_unimplemented(
+        message = "`{Self}` is no argument list for the signature `{S}`",
+        note = "arguments are a tuple with one entry for each parameter; a single one is written `(x,)`"
+    )]
     pub trait Args<'a, S> {
         /// Calls `then` with a pointer to each argument's bytes, and their layouts.
+        #[doc(hidden)]
         fn lower<R>(
             self,
             to: &mut Destination<'a>,

@@ -4,11 +4,13 @@ mod carveout;
 mod device;
 mod kernel;
 mod requirements;
+mod target;
 mod version;
 
 pub use device::DeviceLimits;
 pub use version::{ComputeCapability, DriverVersion};
 
-pub(crate) use device::{Site, Target};
+pub(crate) use device::getters;
 pub(crate) use kernel::{KernelLimits, KernelSettings, PORTABLE_CLUSTER};
 pub(crate) use requirements::{DriverLimits, LAUNCH_WITHOUT_CONTEXT, OLDEST_DRIVER};
+pub(crate) use target::{Site, Target};

@@ -15,9 +15,10 @@ use crate::error::Result;
 use crate::launch::arguments::{Destination, Dynamic, sealed};
 use crate::launch::values::Plain;
 
-/// One argument of any type. A slice of them launches a [`Dynamic`] kernel.
+/// One argument of any type. A reference to a slice, array or `Vec` of them launches
+/// a [`Dynamic`] kernel.
 ///
-/// Buffers, slices and tensor maps convert with `into`.
+/// Buffers, slices, tensor maps and `bool` convert with `into`.
 #[derive(Clone)]
 pub struct AnyArg<'a> {
     bytes: Bytes<'a>,
@@ -65,6 +66,12 @@ impl<'a> AnyArg<'a> {
     }
 }
 
+impl From<bool> for AnyArg<'_> {
+    fn from(value: bool) -> Self {
+        Self::value(u8::from(value))
+    }
+}
+
 impl<'a, T> From<Slice<'a, T>> for AnyArg<'a> {
     fn from(slice: Slice<'a, T>) -> Self {
         Self { memory: Some(slice.context), ..Self::value(slice.pointer.as_raw()) }
@@ -100,19 +107,36 @@ impl<'a> From<&'a TensorMap> for AnyArg<'a> {
     }
 }
 
-impl<'a> sealed::Args<'a, Dynamic> for &[AnyArg<'_>] {
+pub trait List {
+    fn items(&self) -> &[AnyArg<'_>];
+}
+
+macro_rules! lists {
+    ($([$($generics:tt)*] $list:ty),*) => {$(
+        impl<$($generics)*> List for $list {
+            fn items(&self) -> &[AnyArg<'_>] {
+                self
+            }
+        }
+    )*};
+}
+
+lists!([] [AnyArg<'_>], [] Vec<AnyArg<'_>>, [const N: usize] [AnyArg<'_>; N]);
+
+impl<'a, L: List + ?Sized> sealed::Args<'a, Dynamic> for &L {
     fn lower<R>(
         self,
         to: &mut Destination<'a>,
         then: impl FnOnce(&mut [*mut c_void], &[Layout]) -> Result<R>,
     ) -> Result<R> {
-        for (index, argument) in self.iter().enumerate() {
-            if let Some(memory) = argument.memory.filter(|memory| memory.owner() != to.owner) {
+        for (index, argument) in self.items().iter().enumerate() {
+            if let Some(memory) = argument.memory {
                 check_reach(memory, to.owner, Some(index))?;
             }
         }
-        let mut pointers: SmallVec<[_; 64]> = self.iter().map(AnyArg::as_ptr).collect();
-        let layouts: SmallVec<[_; 64]> = self.iter().map(|argument| argument.layout).collect();
+        let mut pointers: SmallVec<[_; 64]> = self.items().iter().map(AnyArg::as_ptr).collect();
+        let layouts: SmallVec<[_; 64]> =
+            self.items().iter().map(|argument| argument.layout).collect();
         then(&mut pointers, &layouts)
     }
 }

@@ -14,7 +14,8 @@ use crate::sys::{self, CUpointer_attribute as Attribute};
 /// Values of `T` in device memory. [`Stream::upload`](crate::Stream::upload) and
 /// [`Stream::zeros`](crate::Stream::zeros) make one.
 ///
-/// Dropping it waits for all work in its context, and leaks the memory if that wait fails.
+/// Dropping it waits for all work in its context, and leaks the memory if that wait fails. That
+/// is put off during a [`Capture`](crate::Capture), but spoils a capture that other code has begun.
 pub struct Buffer<T> {
     pointer: DevicePtr<T>,
     len: usize,
@@ -44,7 +45,7 @@ impl<T: Plain> Buffer<T> {
             owner: context.owner(),
             context: context.home().clone(),
             owned,
-            _keeper: None,
+            _keeper: Keeper::NONE,
         };
         if bytes == 0 {
             return Ok(at(0, false));
@@ -85,7 +86,7 @@ impl<T: Plain> Buffer<T> {
             }
             check_owner(context, address)?;
         }
-        Self::borrowed(context, pointer, len, None)
+        Self::borrowed(context, pointer, len, Keeper::NONE)
     }
 
     pub(super) fn borrowed(
@@ -193,7 +194,7 @@ impl<T> Buffer<T> {
     ///
     /// If `middle` is above the length.
     pub fn split_at_mut(&mut self, middle: usize) -> Result<(SliceMut<'_, T>, SliceMut<'_, T>)> {
-        SliceMut::from(self).split_at(middle)
+        SliceMut::from(self).split_at_mut(middle)
     }
 }
 

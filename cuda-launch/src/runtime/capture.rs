@@ -14,8 +14,9 @@ use crate::sys;
 
 /// A capture under way, from [`Stream::begin_capture`]. Dropping it discards what it captured.
 ///
-/// Launches, copies on the device and events go into the graph. Waits and copies to or from the
-/// host are refused, and leave the capture valid. It stays on the thread that began it.
+/// Launches, copies on the device and events go into the graph. Waiting for the stream or its
+/// context, and copies to or from the host, are refused and leave the capture valid. Asking after an
+/// event that it has recorded spoils it. It stays on the thread that began it.
 #[derive(Debug)]
 #[must_use = "dropping a capture discards it"]
 pub struct Capture<'s> {
@@ -152,6 +153,9 @@ impl Capture<'_> {
 
 impl Drop for Capture<'_> {
     fn drop(&mut self) {
+        if !self.ended {
+            Hold::orphan(self.stream);
+        }
         // A failed end may or may not have ended the capture.
         for _ in 0..2 {
             if !self.ended && self.stream.is_capturing().unwrap_or(true) {

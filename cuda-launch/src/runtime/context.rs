@@ -7,6 +7,7 @@ use std::ptr;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Arc, Mutex};
 
+use super::courier::Couriers;
 use super::current::with_current;
 use super::{Device, Driver, Keeper, hold, lock, output, stream, unless};
 use crate::config::{Feature, Handle, Owner};
@@ -28,6 +29,7 @@ pub(super) struct ContextInner {
     kind: Kind,
     /// The contexts that may reach this one's memory.
     readers: Mutex<Vec<Context>>,
+    couriers: Couriers,
     _keeper: Keeper,
 }
 
@@ -59,8 +61,13 @@ impl Context {
         // SAFETY: the output is a local.
         let raw =
             output(|context| unsafe { api.cuDevicePrimaryCtxRetain(context, device.as_raw()) })?;
-        let context =
-            Self::assemble(device, raw, Kind::Primary, device.limits().multiprocessors, None);
+        let context = Self::assemble(
+            device,
+            raw,
+            Kind::Primary,
+            device.limits().multiprocessors,
+            Keeper::NONE,
+        );
         *shared = Arc::downgrade(&context.0);
         Ok(context)
     }
@@ -83,6 +90,7 @@ impl Context {
             target: Target { device: device.limits().clone(), owner, multiprocessors, partition },
             kind,
             readers: Mutex::default(),
+            couriers: Couriers::default(),
             _keeper: keeper,
         }))
     }
@@ -94,10 +102,11 @@ impl Context {
     ///
     /// `raw` is null, which is an error, or a live context of `driver`. Unless it is a primary
     /// context, it outlives the result, all that is made from it, and any [`Module`](crate::Module)
-    /// or [`Kernel`](crate::Kernel) used with it.
+    /// or [`Kernel`](crate::Kernel) used with it. On a driver for CUDA 12, one thread at a time
+    /// uses a green context and its streams.
     pub unsafe fn from_raw(driver: &Driver, raw: sys::CUcontext) -> Result<Self> {
         // SAFETY: the caller's contract.
-        unsafe { Self::borrow(driver, raw, None) }
+        unsafe { Self::borrow(driver, raw, Keeper::NONE) }
     }
 
     /// Borrows the context that a stream belongs to. This is harmless during a capture.
@@ -290,6 +299,14 @@ impl Context {
         users
     }
 
+    /// Runs a copy to or from the host, to its end.
+    pub(super) fn copy(
+        &self,
+        copy: impl FnOnce(&Api, sys::CUstream) -> Result<(), CallError>,
+    ) -> Result<()> {
+        self.home().0.couriers.run(self.home(), copy)
+    }
+
     /// Where memory, code and events are made, so that they outlive a green context.
     pub(super) fn home(&self) -> &Self {
         match &self.0.kind {
@@ -340,6 +357,8 @@ unsafe fn green_context(api: &Api, stream: sys::CUstream) -> Result<Option<sys::
 
 impl Drop for ContextInner {
     fn drop(&mut self) {
+        // SAFETY: the context is released only below, or outlives us by the contract of `from_raw`.
+        unsafe { self.couriers.destroy(self.device.driver().api(), self.handle.0) };
         if let Kind::Primary = self.kind {
             // SAFETY: this undoes the retain in `primary`.
             let _ = unsafe {

@@ -2,7 +2,7 @@
 #![allow(unsafe_code)]
 
 use std::fmt;
-use std::num::NonZero;
+use std::panic::AssertUnwindSafe;
 use std::sync::{Arc, Mutex, OnceLock, Weak};
 
 use super::context::ContextInner;
@@ -22,8 +22,7 @@ pub struct Driver(Arc<DriverInner>);
 
 struct DriverInner {
     api: Api,
-    /// The address of `cuInit`, which tells one loaded library from another.
-    library: Option<NonZero<usize>>,
+    library: AssertUnwindSafe<Library>,
     limits: Arc<DriverLimits>,
     direct: Option<Direct>,
     devices: Box<[DeviceSlot]>,
@@ -81,7 +80,7 @@ impl Driver {
         let devices = (0..count).map(slot).collect::<Result<_>>()?;
         let limits = Arc::new(DriverLimits::new(version, &api));
         let direct = Direct::find(library).filter(|_| version >= LAUNCH_WITHOUT_CONTEXT);
-        let library = library.symbol("cuInit").map(|address| address.addr());
+        let library = AssertUnwindSafe(library.clone());
         Ok(Self(Arc::new(DriverInner { api, library, limits, direct, devices })))
     }
 
@@ -113,6 +112,11 @@ impl Driver {
         Device::new(self, ordinal)
     }
 
+    /// The library, to look up functions that [`api`](Self::api) lacks.
+    pub fn library(&self) -> &Library {
+        &self.0.library
+    }
+
     /// The driver's functions, for calls that this crate does not wrap.
     #[inline]
     pub fn api(&self) -> &Api {
@@ -121,7 +125,8 @@ impl Driver {
 
     /// Whether the handles of one mean anything to the other.
     pub(crate) fn is_same_library(&self, other: &Self) -> bool {
-        self.0.library == other.0.library
+        Arc::ptr_eq(&self.0, &other.0)
+            || self.library().symbol("cuInit") == other.library().symbol("cuInit")
     }
 
     /// Where a launch on an explicit stream is one call, whatever context is current.

@@ -180,7 +180,7 @@ impl<'e> LaunchConfig<'e> {
     /// dependent kernel must run `griddepcontrol.wait` before it reads them.
     #[inline]
     #[doc(alias = "CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_EVENT")]
-    pub const fn programmatic_event(mut self, event: &'e Event, trigger: EventTrigger) -> Self {
+    pub fn programmatic_event(mut self, event: &'e Event, trigger: EventTrigger) -> Self {
         self.programmatic_event = Some(&event.id);
         self.trigger = trigger;
         self.set(Feature::ProgrammaticEvent)
@@ -189,7 +189,7 @@ impl<'e> LaunchConfig<'e> {
     /// Fires `event` once all blocks have **begun**, or at the latest when they have ended.
     #[inline]
     #[doc(alias = "CU_LAUNCH_ATTRIBUTE_LAUNCH_COMPLETION_EVENT")]
-    pub const fn completion_event(mut self, event: &'e Event) -> Self {
+    pub fn completion_event(mut self, event: &'e Event) -> Self {
         self.completion_event = Some(&event.id);
         self.set(Feature::CompletionEvent)
     }

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 
 use super::memo::{Key, Memo};
 use super::occupancy::{self, Queries};
-use super::{Context, Keeper, UNKNOWN, introspect, lock, output, unless, unsigned};
+use super::{Context, Keeper, UNKNOWN, hold, introspect, lock, output, unless, unsigned};
 use crate::config::{Handle, LaunchConfig, Owner};
 use crate::error::{Error, Result, error};
 use crate::launch::Plan;
@@ -27,8 +27,8 @@ pub(super) enum Question {
 }
 
 /// Public only so that a sealed trait can name it. What a usual launch reads comes first.
-#[derive(Debug)]
 #[repr(C)]
+#[allow(missing_debug_implementations)]
 pub struct Function {
     pub(super) owner: Owner,
     handle: Handle<sys::CUfunc_st>,
@@ -230,6 +230,8 @@ impl Function {
         values: &[(Id, i32)],
         change: impl FnOnce(KernelSettings) -> KernelSettings,
     ) -> Result<()> {
+        hold::check_order("setting a kernel's attribute", |open| open.owner == self.owner)
+            .map_err(|error| self.blame(error))?;
         let _order = lock(&SETTING);
         let written = values.iter().try_for_each(|&(id, value)| self.write(id, value));
         if written.is_ok() {

@@ -22,6 +22,8 @@ pub(super) struct Open {
     pub(super) stream: usize,
     /// The events that recorded launches are yet to record.
     events: Vec<usize>,
+    /// Whether the capture that a recording's launches were meant for has been discarded.
+    is_orphaned: bool,
     /// Dropped by the thread that opened this, and so perhaps used in it.
     own: Vec<Arc<Retired>>,
     others: Vec<Arc<Retired>>,
@@ -69,6 +71,7 @@ impl Hold {
             owner: stream.context().owner(),
             stream: stream.as_raw().addr(),
             events: Vec::new(),
+            is_orphaned: false,
             own: Vec::new(),
             others: Vec::new(),
         });
@@ -79,8 +82,34 @@ impl Hold {
         lock(&OPEN).iter_mut().find(|open| open.id == self.id).map(change).unwrap_or_default()
     }
 
-    pub(crate) fn promise(&self, event: &EventId) {
-        self.edit(|open| open.events.push(event.handle.0.addr()));
+    /// Notes that a recorded launch will record `event`.
+    pub(crate) fn promise(&self, event: &EventId) -> Result<()> {
+        let event = event.handle.0.addr();
+        check_order("using a launch's event", |open| {
+            open.id != self.id && open.events.contains(&event)
+        })?;
+        self.edit(|open| open.events.push(event));
+        Ok(())
+    }
+
+    /// Refuses to run for real what was recorded for a capture.
+    pub(crate) fn check_destination(&self) -> Result<()> {
+        if !self.edit(|open| open.is_orphaned) {
+            return Ok(());
+        }
+        Err(error!(
+            BatchOrder,
+            "the stream's capture was dropped inside the batch's closure; end it after `Batch::run`"
+        ))
+    }
+
+    /// Tells this thread's recordings on `stream` that its capture is discarded.
+    pub(super) fn orphan(stream: &Stream) {
+        let mut all = lock(&OPEN);
+        let is_on = |open: &&mut Open| {
+            open.thread == this_thread() && open.stream == stream.as_raw().addr()
+        };
+        all.iter_mut().filter(is_on).for_each(|open| open.is_orphaned = true);
     }
 
     /// Takes over what this thread has dropped so far.
@@ -153,7 +182,7 @@ fn gate(owner: Owner) -> &'static RwLock<()> {
     &GATES[owner.device as usize % GATES.len()]
 }
 
-/// Keeps a capture from beginning, for calls that would spoil it or be swallowed by it.
+/// Keeps a capture from beginning, for calls that would spoil it.
 pub(super) fn without_new_captures(owner: Owner) -> RwLockReadGuard<'static, ()> {
     gate(owner).read().unwrap_or_else(PoisonError::into_inner)
 }

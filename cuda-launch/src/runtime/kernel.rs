@@ -7,7 +7,7 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::sync::{Arc, OnceLock};
 
-use super::{Context, Function, LoadedKernel, Module, Stream, output};
+use super::{Context, Function, Keeper, LoadedKernel, Module, Stream, output};
 use crate::config::{Feature, Handle};
 use crate::error::{Error, Result};
 use crate::launch::arguments::{Dynamic, Signature};
@@ -56,6 +56,7 @@ pub(crate) mod sealed {
 
     pub trait Launchable {
         /// Calls `then` with the function for the stream's context.
+        #[doc(hidden)]
         fn resolve<R>(
             &self,
             stream: &Stream,
@@ -117,7 +118,7 @@ impl<S: Signature> Kernel<S> {
     /// [`Batch`](crate::Batch) that ran it, and its work.
     pub unsafe fn from_raw_function(context: &Context, raw: sys::CUfunction) -> Result<Self> {
         // SAFETY: the caller's contract.
-        Self::bound(unsafe { Function::borrow(context, raw, None)? })
+        Self::bound(unsafe { Function::borrow(context, raw, Keeper::NONE)? })
     }
 
     /// Borrows a `CUkernel`, which can be launched on any device. Needs driver 12.0.
@@ -188,7 +189,7 @@ impl KernelInner {
                 unsafe {
                     let get =
                         |api: &sys::Api| Ok(output(|raw| api.cuKernelGetFunction(raw, kernel.0))?);
-                    Function::read(context, context.home().enter(get)?, &self.name, None)?
+                    Function::read(context, context.home().enter(get)?, &self.name, Keeper::NONE)?
                 }
             }
         };

@@ -9,7 +9,7 @@ use super::{Context, Function, unsigned};
 use crate::config::{ClusterPolicy, Dim3, Feature, LaunchConfig, SharedMemoryMode};
 use crate::error::{Error, Result, error};
 use crate::launch::check::check_carveout;
-use crate::limits::ComputeCapability;
+use crate::limits::{ComputeCapability, getters};
 use crate::sys::{self, CUfunction_attribute as Id};
 
 /// A [`Kernel`](crate::Kernel) in one context, from [`Kernel::on`](crate::Kernel::on).
@@ -24,32 +24,48 @@ pub struct LoadedKernel {
 
 /// The attributes of a kernel at one moment.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct KernelAttributes {
-    /// The most threads in a block, given its registers and launch bounds.
-    pub max_threads_per_block: u32,
-    /// The registers of each thread.
-    pub registers: u32,
-    /// The static shared memory of each block.
-    pub static_shared_bytes: u32,
-    /// The dynamic shared memory that it is opted in to so far.
-    pub max_dynamic_shared_bytes: u32,
-    /// The constant memory that it uses.
-    pub constant_bytes: u32,
-    /// The local memory of each thread.
-    pub local_bytes: u32,
-    /// The virtual architecture that its PTX was built for.
-    pub built_for: ComputeCapability,
-    /// The architecture of its machine code.
-    pub compiled_for: ComputeCapability,
-    /// Its carveout in percent, unless the driver chooses.
-    pub carveout: Option<u32>,
-    /// The cluster shape that is compiled in or set.
-    pub required_cluster: Option<Dim3>,
-    /// Whether a launch without a cluster is refused.
-    pub needs_cluster: bool,
-    /// Whether every launch may use clusters above 8 blocks.
-    pub non_portable_clusters: bool,
+    max_threads_per_block: u32,
+    registers: u32,
+    static_shared_bytes: u32,
+    max_dynamic_shared_bytes: u32,
+    constant_bytes: u32,
+    local_bytes: u32,
+    ptx_target: ComputeCapability,
+    binary_target: ComputeCapability,
+    carveout: Option<u32>,
+    required_cluster: Option<Dim3>,
+    needs_cluster: bool,
+    non_portable_cluster: bool,
+}
+
+impl KernelAttributes {
+    getters! {
+        /// The most threads in a block, given its registers and launch bounds.
+        max_threads_per_block: u32,
+        /// The registers of each thread.
+        registers: u32,
+        /// The static shared memory of each block.
+        static_shared_bytes: u32,
+        /// The dynamic shared memory that it is opted in to so far.
+        max_dynamic_shared_bytes: u32,
+        /// The constant memory that it uses.
+        constant_bytes: u32,
+        /// The local memory of each thread.
+        local_bytes: u32,
+        /// The virtual architecture that its PTX was built for.
+        ptx_target: ComputeCapability,
+        /// The architecture of its machine code.
+        binary_target: ComputeCapability,
+        /// Its carveout in percent, unless the driver chooses.
+        carveout: Option<u32>,
+        /// The cluster shape that is compiled in or set.
+        required_cluster: Option<Dim3>,
+        /// Whether a launch without a cluster is refused.
+        needs_cluster: bool,
+        /// Whether every launch may use clusters above 8 blocks.
+        non_portable_cluster: bool,
+    }
 }
 
 impl LoadedKernel {
@@ -81,14 +97,14 @@ impl LoadedKernel {
             max_dynamic_shared_bytes: get(Id::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES)?,
             constant_bytes: get(Id::CU_FUNC_ATTRIBUTE_CONST_SIZE_BYTES)?,
             local_bytes: get(Id::CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES)?,
-            built_for: limits.built_for,
-            compiled_for: ComputeCapability::from_number(get(
+            ptx_target: limits.built_for,
+            binary_target: ComputeCapability::from_number(get(
                 Id::CU_FUNC_ATTRIBUTE_BINARY_VERSION,
             )?),
             carveout: carveout.and_then(|percent| percent.try_into().ok()),
             required_cluster: settings.cluster(),
             needs_cluster: limits.needs_cluster,
-            non_portable_clusters: settings.non_portable_clusters(),
+            non_portable_cluster: settings.non_portable_clusters(),
         })
     }
 
@@ -148,7 +164,7 @@ impl LoadedKernel {
     }
 
     /// Sets whether every launch may use clusters above 8 blocks.
-    pub fn set_non_portable_clusters(&self, allowed: bool) -> Result<()> {
+    pub fn set_non_portable_cluster(&self, allowed: bool) -> Result<()> {
         self.require(Feature::Cluster)?;
         // The driver's flag is never cleared, since a launch that has opted in may rely on it.
         let flag = [(Id::CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED, 1)];

@@ -1,6 +1,5 @@
 //! A small cache of the driver's answers and of our verdicts, which is read without a lock.
 
-use std::fmt;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering, fence};
 
 const SLOTS: usize = 64;
@@ -101,12 +100,6 @@ impl Memo {
 impl Default for Memo {
     fn default() -> Self {
         Self { slots: std::array::from_fn(|_| Slot::default()), evictions: AtomicUsize::new(0) }
-    }
-}
-
-impl fmt::Debug for Memo {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("Memo")
     }
 }
 

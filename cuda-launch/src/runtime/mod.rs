@@ -4,6 +4,7 @@ mod any_arg;
 mod buffer;
 mod capture;
 mod context;
+mod courier;
 mod current;
 mod device;
 mod driver;
@@ -49,14 +50,24 @@ pub(crate) use hold::Hold;
 pub(crate) use kernel::sealed::Launchable as SealedLaunchable;
 pub(crate) use launching::with_arguments;
 
-use std::any::Any;
+use std::panic::AssertUnwindSafe;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use crate::error::Result;
 use crate::sys::{CUresult, CallError};
 
-/// Whatever keeps a borrowed handle alive, if anything does.
-pub(crate) type Keeper = Option<Arc<dyn Any + Send + Sync>>;
+/// Whatever keeps a borrowed handle alive, if anything does. It is only ever dropped.
+pub(crate) struct Keeper {
+    _held: Option<AssertUnwindSafe<Arc<dyn Send + Sync>>>,
+}
+
+impl Keeper {
+    const NONE: Self = Self { _held: None };
+
+    pub(crate) fn of(held: Arc<impl Send + Sync + 'static>) -> Self {
+        Self { _held: Some(AssertUnwindSafe(held)) }
+    }
+}
 
 /// No lock here guards data that a panic could leave half changed.
 pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

@@ -7,7 +7,7 @@ use std::{fmt, ptr};
 
 use super::image::Image;
 use super::retire::{Resource, retire};
-use super::{Buffer, Context, Function, Kernel, lock, output, unless};
+use super::{Buffer, Context, Function, Keeper, Kernel, lock, output, unless};
 use crate::config::Handle;
 use crate::error::{Error, Result, error};
 use crate::launch::arguments::Signature;
@@ -17,7 +17,7 @@ use crate::sys::{self, CUjit_option, CUresult, CallError};
 /// Kernels and their globals. Clones share it, and a [`Kernel`] holds it.
 ///
 /// [`Context::load_ptx`] loads code into one context. [`Module::from_ptx`] makes a module that
-/// loads itself into each context where it is used. Unloading waits for all work in the context.
+/// loads itself into each context where it is used. Unloading waits, like dropping a [`Buffer`].
 #[derive(Clone)]
 #[doc(alias = "CUmodule")]
 pub struct Module(Arc<Code>);
@@ -102,7 +102,7 @@ impl Module {
     }
 
     /// The driver's handle in `context`, loading the module there if need be.
-    pub fn as_raw(&self, context: &Context) -> Result<sys::CUmodule> {
+    pub fn raw_in(&self, context: &Context) -> Result<sys::CUmodule> {
         Ok(self.instance(context)?.handle.0)
     }
 
@@ -151,7 +151,7 @@ impl Module {
             )
             .numbers(size as u64, bytes as u64));
         }
-        Buffer::borrowed(context, DevicePtr::from_raw(address), bytes / size, Some(instance))
+        Buffer::borrowed(context, DevicePtr::from_raw(address), bytes / size, Keeper::of(instance))
     }
 
     pub(super) fn instance(&self, context: &Context) -> Result<Arc<Instance>> {
@@ -231,7 +231,7 @@ impl Instance {
         }
         // SAFETY: the function is of this module, which it is given to hold.
         let function = unsafe {
-            Function::read(&self.context, raw, &name.to_string_lossy(), Some(self.clone()))?
+            Function::read(&self.context, raw, &name.to_string_lossy(), Keeper::of(self.clone()))?
         };
         known.push(Arc::downgrade(&function));
         Ok(function)

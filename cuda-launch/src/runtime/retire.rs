@@ -37,13 +37,16 @@ impl Drop for Retired {
             return;
         };
         let users = match resource {
-            Resource::Memory(_) => self.context.users(),
-            Resource::Module(_) => vec![self.context.clone()],
+            // A module's globals are memory too.
+            Resource::Memory(_) | Resource::Module(_) => self.context.users(),
             // The driver keeps an event until its pending work is done.
             Resource::Event(_) => Vec::new(),
         };
+        // The last user is the resource's own context, whose gate stays held for the free.
+        let mut gate = None;
         for user in &users {
-            let _gate = hold::without_new_captures(user.owner());
+            drop(gate.take());
+            gate = Some(hold::without_new_captures(user.owner()));
             let postponed = hold::leave_to_capture(user.owner(), || Self {
                 context: self.context.clone(),
                 resource: self.resource.take(),

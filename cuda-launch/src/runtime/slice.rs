@@ -90,7 +90,6 @@ impl<'a, T> Slice<'a, T> {
     }
 }
 
-#[cold]
 #[inline(never)]
 pub(super) fn check_reach(memory: &Context, user: Owner, index: Option<usize>) -> Result<()> {
     if memory.is_reachable_from(user) {
@@ -135,7 +134,7 @@ impl<'a, T> SliceMut<'a, T> {
     }
 
     /// As [`Buffer::split_at_mut`].
-    pub fn split_at(self, middle: usize) -> Result<(SliceMut<'a, T>, SliceMut<'a, T>)> {
+    pub fn split_at_mut(self, middle: usize) -> Result<(SliceMut<'a, T>, SliceMut<'a, T>)> {
         Ok((Self(self.0.slice(..middle)?), Self(self.0.slice(middle..)?)))
     }
 }
@@ -157,6 +156,20 @@ impl<'a, T> From<&'a Buffer<T>> for Slice<'a, T> {
             owner: buffer.owner,
             context: buffer.context(),
         }
+    }
+}
+
+impl<'a, T> From<&'a mut Buffer<T>> for Slice<'a, T> {
+    #[inline(always)]
+    fn from(buffer: &'a mut Buffer<T>) -> Self {
+        Self::from(&*buffer)
+    }
+}
+
+impl<'a, T> From<SliceMut<'a, T>> for Slice<'a, T> {
+    #[inline(always)]
+    fn from(slice: SliceMut<'a, T>) -> Self {
+        slice.0
     }
 }
 

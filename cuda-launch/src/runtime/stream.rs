@@ -34,6 +34,8 @@ pub(crate) struct StreamInner {
     pub(crate) lent_functions: std::sync::Mutex<Vec<Arc<super::Function>>>,
 }
 
+pub(super) const FLAGS: u32 = sys::CUstream_flags::CU_STREAM_NON_BLOCKING.0;
+
 /// Whether `raw` names a default stream of whichever context is current.
 pub(super) fn is_default(raw: sys::CUstream) -> bool {
     raw.is_null() || raw == sys::CU_STREAM_LEGACY || raw == sys::CU_STREAM_PER_THREAD
@@ -54,11 +56,10 @@ impl Context {
     /// to [`priority_range`](Self::priority_range).
     #[doc(alias = "cuStreamCreateWithPriority")]
     pub fn new_stream_with_priority(&self, priority: i32) -> Result<Stream> {
-        let flags = sys::CUstream_flags::CU_STREAM_NON_BLOCKING.0;
         self.enter(|api| {
             // SAFETY: the output is a local.
             let raw = output(|stream| unsafe {
-                api.cuStreamCreateWithPriority(stream, flags, priority)
+                api.cuStreamCreateWithPriority(stream, FLAGS, priority)
             })?;
             Ok(Stream::assemble(self.clone(), raw, true))
         })
@@ -92,8 +93,8 @@ impl Stream {
     ///
     /// # Safety
     ///
-    /// `raw` is one of those three, or a stream that outlives the result and its clones, as does
-    /// its green context if it has one. No capture begins on it during a copy to or from the host.
+    /// `raw` is one of those three, or a stream that outlives the result and its clones. Its green
+    /// context, if it has one, meets the contract of [`Context::from_raw`].
     pub unsafe fn from_raw(context: &Context, raw: sys::CUstream) -> Result<Self> {
         if is_default(raw) {
             return Ok(Self::assemble(context.clone(), raw, false));
@@ -131,30 +132,27 @@ impl Stream {
     /// If that work faulted, during a capture, or inside a batch's closure.
     #[doc(alias = "cuStreamSynchronize")]
     pub fn synchronize(&self) -> Result<()> {
-        self.check_order("waiting for the stream")?;
-        self.outside_capture("waiting for the stream", |_| Ok(()))
+        self.drain("waiting for the stream")
     }
 
-    /// Runs `work` and waits for the stream, unless it is being captured.
-    pub(super) fn outside_capture(
-        &self,
-        what: &str,
-        work: impl FnOnce(&sys::Api) -> Result<()>,
-    ) -> Result<()> {
-        let _gate = hold::without_new_captures(self.context().owner());
+    /// Waits for the stream, so that `what` can follow.
+    pub(super) fn drain(&self, what: &str) -> Result<()> {
+        self.check_order(what)?;
         self.context().enter(|api| {
-            if self.is_capturing()? {
-                return Err(error!(
-                    Capture,
-                    "{what} cannot be captured; do it before or after the capture"
-                ));
-            }
-            work(api)?;
+            self.check_uncaptured(what)?;
             // SAFETY: the stream is live.
-            let wait = || unsafe { api.cuStreamSynchronize(self.as_raw()) };
-            // A copy must not outlive the host memory that it borrows, so try once more.
-            Ok(wait().inspect_err(|_| _ = wait())?)
+            Ok(unsafe { api.cuStreamSynchronize(self.as_raw()) }?)
         })
+    }
+
+    pub(super) fn check_uncaptured(&self, what: &str) -> Result<()> {
+        if self.is_capturing()? {
+            return Err(error!(
+                Capture,
+                "{what} cannot be captured; do it before or after the capture"
+            ));
+        }
+        Ok(())
     }
 
     /// Whether work on this stream goes into a graph.

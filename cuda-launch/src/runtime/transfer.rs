@@ -6,11 +6,12 @@ use crate::error::{Result, error};
 use crate::launch::values::Plain;
 
 impl Stream {
-    /// A new buffer that holds `values`. The copy is done when this returns.
+    /// A new buffer that holds `values`. The copy is done when this returns, and does not wait
+    /// for the stream's earlier work.
     pub fn upload<T: Plain>(&self, values: &[T]) -> Result<Buffer<T>> {
+        self.check_uncaptured("a copy from the host")?;
         let buffer = Buffer::allocate(self.context(), values.len())?;
-        // No recorded launch can name a new buffer, so this overtakes none that matters.
-        self.copy_in(Slice::from(&buffer), values)?;
+        self.copy_in(buffer.as_ptr().as_raw(), values)?;
         Ok(buffer)
     }
 
@@ -36,22 +37,33 @@ impl Stream {
         Ok(values)
     }
 
-    /// Copies `from` into `to`, which is as long. The copy is done when this returns.
+    /// Copies `from` into `to`, which is as long, after the work so far in this stream. The copy
+    /// is done when this returns.
     #[doc(alias = "cuMemcpyDtoH")]
-    pub fn read<'a, T: Plain>(&self, from: impl Into<Slice<'a, T>>, to: &mut [T]) -> Result<()> {
+    pub fn download_into<'a, T: Plain>(
+        &self,
+        from: impl Into<Slice<'a, T>>,
+        to: &mut [T],
+    ) -> Result<()> {
         let from = from.into();
         same_length(from.len, to.len())?;
         // SAFETY: `to` has room for `len` values.
         unsafe { self.copy_out(from, to.as_mut_ptr()) }
     }
 
-    /// Copies `from` into `to`, which is as long. The copy is done when this returns.
+    /// Copies `from` into `to`, which is as long, after the work so far in this stream. The copy
+    /// is done when this returns.
     #[doc(alias = "cuMemcpyHtoD")]
-    pub fn write<'a, T: Plain>(&self, from: &[T], to: impl Into<SliceMut<'a, T>>) -> Result<()> {
+    pub fn upload_into<'a, T: Plain>(
+        &self,
+        from: &[T],
+        to: impl Into<SliceMut<'a, T>>,
+    ) -> Result<()> {
         let to = to.into().0;
-        self.check_order("a copy from the host")?;
         same_length(from.len(), to.len)?;
-        self.copy_in(to, from)
+        let address = self.address_of(to)?;
+        self.drain("a copy from the host")?;
+        self.copy_in(address, from)
     }
 
     /// Enqueues a copy of `from` into `to`, which is as long.
@@ -76,7 +88,7 @@ impl Stream {
 
     /// Enqueues the zeroing of a buffer or slice.
     #[doc(alias = "cuMemsetD8Async")]
-    pub fn zero<'a, T: Plain>(&self, memory: impl Into<SliceMut<'a, T>>) -> Result<()> {
+    pub fn fill_zero<'a, T: Plain>(&self, memory: impl Into<SliceMut<'a, T>>) -> Result<()> {
         self.check_order("zeroing memory")?;
         self.clear(memory.into().0)
     }
@@ -95,33 +107,27 @@ impl Stream {
             .call(|api| unsafe { api.cuMemsetD8Async(address, 0, memory.bytes(), self.as_raw()) })
     }
 
-    fn copy_in<T>(&self, to: Slice<'_, T>, from: &[T]) -> Result<()> {
-        let (address, bytes) = (self.address_of(to)?, size_of_val(from));
-        self.outside_capture("a copy from the host", |api| {
-            if bytes != 0 {
-                // SAFETY: callers pass equal lengths, and the stream is waited for before `from`
-                // is given back.
-                unsafe {
-                    api.cuMemcpyHtoDAsync_v2(address, from.as_ptr().cast(), bytes, self.as_raw())?
-                };
-            }
-            Ok(())
-        })
+    /// `address` has room for `from`.
+    fn copy_in<T>(&self, address: u64, from: &[T]) -> Result<()> {
+        let (from, bytes) = (from.as_ptr().cast(), size_of_val(from));
+        if bytes == 0 {
+            return Ok(());
+        }
+        // SAFETY: both ranges are valid until the copy has ended, which is before this returns.
+        self.context().copy(|api, on| unsafe { api.cuMemcpyHtoDAsync_v2(address, from, bytes, on) })
     }
 
     /// # Safety
     ///
     /// `to` has room for the values of `from`.
     unsafe fn copy_out<T: Plain>(&self, from: Slice<'_, T>, to: *mut T) -> Result<()> {
-        self.check_order("a copy to the host")?;
-        let (address, bytes) = (self.address_of(from)?, from.bytes());
-        self.outside_capture("a copy to the host", |api| {
-            if bytes != 0 {
-                // SAFETY: the caller's contract; the stream is waited for before this returns.
-                unsafe { api.cuMemcpyDtoHAsync_v2(to.cast(), address, bytes, self.as_raw())? };
-            }
-            Ok(())
-        })
+        let (to, address, bytes) = (to.cast(), self.address_of(from)?, from.bytes());
+        self.drain("a copy to the host")?;
+        if bytes == 0 {
+            return Ok(());
+        }
+        // SAFETY: the caller's contract; the copy ends before this returns.
+        self.context().copy(|api, on| unsafe { api.cuMemcpyDtoHAsync_v2(to, address, bytes, on) })
     }
 }
 

@@ -26,7 +26,7 @@ fn an_aligned_struct_arrives_byte_for_byte() {
     .unwrap();
     assert_eq!(stream.download(&out).unwrap(), expected);
 
-    stream.zero(&mut out).unwrap();
+    stream.fill_zero(&mut out).unwrap();
     let list = [
         AnyArg::value(7u8),
         AnyArg::value(Pod(wide)),
@@ -52,7 +52,7 @@ fn slices_and_null_pointers_arrive() {
 fn globals_are_read_and_written() {
     let stream = gpu();
     let (module, context) = (Module::from_ptx(PORTABLE).unwrap(), stream.context());
-    stream.write(&[7u32], &mut module.global(context, "increment").unwrap()).unwrap();
+    stream.upload_into(&[7u32], &mut module.global(context, "increment").unwrap()).unwrap();
     launch(&stream, &module.kernel::<()>("bump").unwrap(), LaunchConfig::new(1, 3), ()).unwrap();
     let counters = module.global::<u32>(context, "counters").unwrap();
     drop(module);

@@ -85,7 +85,7 @@ fn random_batches_equal_plain_launches() {
         if replace {
             plain[0] = fresh(7);
         }
-        let route = match report.unwrap().route {
+        let route = match report.unwrap().route() {
             Route::Replayed(patched) => Route::Replayed(patched.min(1)),
             route => route,
         };
@@ -122,7 +122,10 @@ fn kernels_that_need_a_cluster_run_as_a_graph() {
                 unsafe { recorder.launch(kernel, &config, (out.slice_mut(10 * index..)?,)) }
             })
         });
-        assert!(clusters < 3 || report.as_ref().unwrap().route == Route::Replayed(3), "{report:?}");
+        assert!(
+            clusters < 3 || report.as_ref().unwrap().route() == Route::Replayed(3),
+            "{report:?}"
+        );
         assert_eq!(
             stream.download(&out).unwrap(),
             [2 * clusters, 1, 1, 32, 1, 1, 2, 1, 1, 0].repeat(3)

@@ -34,6 +34,6 @@ fn plain_and_cooperative_launches_are_right_on_11_4() {
         // SAFETY: the kernel writes one word.
         (0..3).try_for_each(|_| unsafe { recorder.launch(&last_word, &config, (&mut out,)) })
     });
-    assert_eq!(report.unwrap().route, Route::Plain(PlainReason::OldDriver));
+    assert_eq!(report.unwrap().route(), Route::Plain(PlainReason::OldDriver));
     assert_eq!(stream.download(&out).unwrap(), [96 << 10]);
 }

@@ -37,7 +37,10 @@ fn its_streams_functions_slices_and_views_launch() {
                     recorder.launch(&saxpy, &config, (1u32, 100.0f32, &x, y))
                 })
             });
-            assert!(run < 2 || report.as_ref().unwrap().route == Route::Replayed(0), "{report:?}");
+            assert!(
+                run < 2 || report.as_ref().unwrap().route() == Route::Replayed(0),
+                "{report:?}"
+            );
         }
         assert_eq!(theirs.clone_dtoh(&y).unwrap(), [931.0, 42.0, 3.0, 4.0]);
         refused(
@@ -79,5 +82,5 @@ fn its_other_streams_wait_for_our_launch_and_our_batch() {
             ))
         }
     });
-    assert_eq!((run.unwrap().launches, reader.clone_dtoh(&out).unwrap()), (2, vec![2]));
+    assert_eq!((run.unwrap().launches(), reader.clone_dtoh(&out).unwrap()), (2, vec![2]));
 }

@@ -47,7 +47,7 @@ fn pdl_survives_a_batch() {
     let (Pair { producer, consumer, mut flags }, mut batch) = (pair(&stream), Batch::new(&stream));
     let mut spare = stream.zeros(3).unwrap();
     for run in 0..4 {
-        stream.zero(&mut flags).unwrap();
+        stream.fill_zero(&mut flags).unwrap();
         let report = batch.run(|recorder| {
             // SAFETY: each kernel has its three flags.
             unsafe {
@@ -56,7 +56,7 @@ fn pdl_survives_a_batch() {
                 recorder.launch(&consumer, &one().pdl(), (&mut flags,))
             }
         });
-        assert!(run < 2 || report.as_ref().unwrap().route == Route::Replayed(1), "{report:?}");
+        assert!(run < 2 || report.as_ref().unwrap().route() == Route::Replayed(1), "{report:?}");
         assert_eq!(stream.download(&flags).unwrap(), OVERLAPPED);
     }
 }

@@ -85,6 +85,6 @@ fn the_carveout_that_kills_the_context_is_refused() {
     let loaded = kernel.on(stream.context()).unwrap();
     assert_eq!(loaded.blocks_per_multiprocessor(&config(1)).unwrap(), 2);
     loaded.set_carveout(Some(0)).unwrap();
-    assert_eq!(loaded.attributes().unwrap().carveout, Some(0));
+    assert_eq!(loaded.attributes().unwrap().carveout(), Some(0));
     refused(stream.plan(&kernel, &config(multiprocessors + 1)), ErrorKind::CooperativeGrid, &[]);
 }

@@ -64,7 +64,7 @@ fn a_hundred_thousand_batches_of_changing_shape() {
                 }
             })
         });
-        built += u32::from(report.unwrap().route == Route::Built);
+        built += u32::from(report.unwrap().route() == Route::Built);
     });
     assert!(built > 900, "{built}");
 }

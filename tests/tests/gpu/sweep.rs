@@ -48,7 +48,7 @@ fn the_library_and_the_driver_agree() {
         Vec::from_iter(theirs[opt_in].iter().map(|kernel| {
             let loaded = kernel.on(context).unwrap();
             let room = context.device().limits().max_shared_bytes()
-                - loaded.attributes().unwrap().static_shared_bytes;
+                - loaded.attributes().unwrap().static_shared_bytes();
             for (id, value) in [
                 (Id::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, room as i32),
                 (Id::CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED, opt_in as i32),
@@ -86,7 +86,7 @@ fn the_library_and_the_driver_agree() {
         let (name, ptx) = &sources[kernel];
         let row = Launch { kernel: format!("{name} ({kernel})"), ..random_launch(&mut random) };
         let config = row.config(ptx.contains(".blocksareclusters"), address, &events).unwrap();
-        stream.zero(&mut out).unwrap();
+        stream.fill_zero(&mut out).unwrap();
         let result = launch(&stream, &ours[kernel], config, (&mut out,));
         // Another refusal on purpose may hide this one.
         let mut bare = row.clone();

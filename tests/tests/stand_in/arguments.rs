@@ -131,7 +131,10 @@ fn the_ecosystems_types_need_no_unsafe_impl() {
     assert_eq!(arguments(&driver), ["(00020001 3c00 3f80 030201 01)"]);
     let mut pairs = [Pair(0, 0)];
     stream
-        .read(&stream.upload(Pod::slice(&[Pair(3, 4)])).unwrap(), Pod::slice_mut(&mut pairs))
+        .download_into(
+            &stream.upload(Pod::slice(&[Pair(3, 4)])).unwrap(),
+            Pod::slice_mut(&mut pairs),
+        )
         .unwrap();
     assert_eq!(pairs, [Pair(3, 4)]);
 }

@@ -20,8 +20,8 @@ fn run(batch: &mut Batch, rig: &Rig, configs: &[LaunchConfig<'_>]) -> Route {
     let report = batch
         .run(|on| configs.iter().try_for_each(|&config| record(on, &rig.kernel, config, ())))
         .unwrap();
-    assert_eq!((report.launches, rig.driver.kernels().len()), (configs.len(), configs.len()));
-    report.route
+    assert_eq!((report.launches(), rig.driver.kernels().len()), (configs.len(), configs.len()));
+    report.route()
 }
 
 #[derive(Clone, Copy)]
@@ -102,7 +102,7 @@ fn random_batches_equal_plain_launches() {
             .iter()
             .for_each(|&(kernel, config, args)| launch(&stream, kernel, config, args).unwrap());
         assert_eq!(batched, driver.kernels(), "run {run}, {report:?}");
-        routes.insert(report.route);
+        routes.insert(report.route());
     }
     assert!(
         [Built, Replayed(0), Replayed(2), Plain(NewShape)]
@@ -127,7 +127,7 @@ fn only_what_changed_is_patched() {
         let step = |on: &mut cuda_launch::Recorder<'_, '_>, index| {
             record(on, &plain, one(), (u32::from(changed.contains(&index)),))
         };
-        batch.run(|on| (0..100).try_for_each(|index| step(on, index))).unwrap().route
+        batch.run(|on| (0..100).try_for_each(|index| step(on, index))).unwrap().route()
     };
     assert_eq!(
         [&[][..], &[], &[], &[0, 64, 99], &[0, 64, 99], &[64]].map(&mut run),
@@ -143,7 +143,7 @@ fn only_what_changed_is_patched() {
         batch
             .run(|on| (0..3).try_for_each(|_| record(on, &kernel, one(), (padded, value))))
             .unwrap()
-            .route
+            .route()
     });
     assert_eq!(routes[2], Replayed(3));
 }
@@ -178,10 +178,10 @@ fn a_plain_run_says_why() {
         batch.run(|on| (0..3).try_for_each(|_| record(on, &rig.kernel, one(), ()))).unwrap();
     // SAFETY: the kernel is alive.
     unsafe { capture.finish().unwrap().replay(&rig.stream) }.unwrap();
-    assert_eq!((report.route, rig.driver.kernels().len()), (Plain(Capturing), 3));
+    assert_eq!((report.route(), rig.driver.kernels().len()), (Plain(Capturing), 3));
     let report =
         batch.run(|on| record(on, &rig.kernel, LaunchConfig::new(Grid::cover(0), 1), ())).unwrap();
-    assert_eq!(report.launches, 0);
+    assert_eq!(report.launches(), 0);
 }
 
 #[test]
@@ -259,12 +259,11 @@ fn a_refusal_or_a_panic_submits_nothing() {
             })
         });
         assert!(catch_unwind(panics).is_err());
-        let cleared = batch.run(|on| {
-            [wide, bad].into_iter().for_each(|config| _ = record(on, &rig.kernel, config, ()));
-            on.clear();
-            Ok(())
+        let own = batch.try_run(|on| {
+            record(on, &rig.kernel, wide, ())?;
+            anyhow::bail!("the closure's own error")
         });
-        assert_eq!((cleared.unwrap().launches, rig.driver.kernels().len()), (0, 0));
+        assert!(own.unwrap_err().to_string().contains("own") && rig.driver.kernels().is_empty());
         assert_eq!(run(&mut batch, &rig, &[one(); 3]), route);
         rig.stream.synchronize().unwrap();
     }
@@ -291,11 +290,11 @@ fn what_is_dropped_while_recording_outlives_its_launches() {
             std::thread::spawn(|| drop(second)).join().unwrap();
             Ok(())
         });
-        assert_eq!(report.unwrap().launches, driver.kernels().len());
+        assert_eq!(report.unwrap().launches(), driver.kernels().len());
         assert!(!driver.live().iter().any(|kind| kind == "memory" || kind == "event"));
     }
-    drop((kept, batch));
-    assert_eq!(driver.live(), ["context", "stream"]);
+    drop((kept, batch, stream));
+    assert_eq!(driver.live(), [""; 0]);
 }
 
 #[test]
@@ -319,14 +318,18 @@ fn work_that_would_overtake_the_recording_is_refused() {
             stream.synchronize(),
             context.synchronize(),
             stream.download(&buffer).map(drop),
-            stream.write(&[1], &mut buffer),
+            stream.upload_into(&[1], &mut buffer),
             stream.copy(&source, &mut buffer),
-            stream.zero(&mut buffer),
+            stream.fill_zero(&mut buffer),
             stream.record(&free),
             stream.wait(&free),
             stream.set_priority(-1),
             stream.begin_capture().map(drop),
             Batch::new(&stream).run(|_| Ok(())).map(drop),
+            Batch::new(&other)
+                .run(|on| record(on, &kernel, one().completion_event(&promised), ()))
+                .map(drop),
+            kernel.on(context)?.set_carveout(None),
             other.wait(&promised),
             other.record(&promised),
             promised.synchronize(),
@@ -338,5 +341,20 @@ fn work_that_would_overtake_the_recording_is_refused() {
         Batch::new(&other).run(|on| record(on, &kernel, one(), ()))?;
         other.record(&free)
     });
-    assert_eq!((run.unwrap().launches, driver.kernels().len()), (1, 4));
+    assert_eq!((run.unwrap().launches(), driver.kernels().len()), (1, 4));
+}
+
+#[test]
+fn launches_meant_for_a_discarded_capture_never_run() {
+    let Rig { stream, kernel, driver } = rig();
+    let (capture, other) =
+        (stream.begin_capture().unwrap(), stream.context().new_stream().unwrap());
+    let run = Batch::new(&stream).run(|on| {
+        record(on, &kernel, one(), ())?;
+        drop(refused(capture.finish(), BatchOrder, &[]));
+        Ok(())
+    });
+    refused(run, BatchOrder, &["capture was dropped"]);
+    assert!(driver.kernels().is_empty());
+    Batch::new(&stream).run(|_| other.begin_capture().map(drop)).unwrap();
 }

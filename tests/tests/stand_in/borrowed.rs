@@ -27,7 +27,7 @@ fn borrowed_handles_launch_and_are_never_destroyed() {
             assert_eq!((&context, context.device().ordinal()), (home, A100));
             let stream = Stream::from_raw(&context, owner.as_raw()).unwrap();
             let mut buffer = Buffer::from_raw(&context, memory.as_ptr(), 4).unwrap();
-            let of_module = Module::from_raw(&context, module.as_raw(home).unwrap())
+            let of_module = Module::from_raw(&context, module.raw_in(home).unwrap())
                 .unwrap()
                 .kernel("k")
                 .unwrap();
@@ -132,8 +132,8 @@ fn a_green_stream_is_judged_by_its_share() {
         .unwrap()
         .new_stream()
         .unwrap();
-        // SAFETY: `owner` outlives it.
         let green = Rig {
+            // SAFETY: `owner` outlives it.
             stream: unsafe { Stream::from_raw(context, owner.as_raw()) }.unwrap(),
             kernel,
             driver,

@@ -28,7 +28,7 @@ fn first_uses_refusals_and_drops_leave_a_capture_valid() {
             stream.synchronize(),
             stream.context().synchronize(),
             stream.download(&out).map(drop),
-            stream.write(&[1], &mut out),
+            stream.upload_into(&[1], &mut out),
             stream.begin_capture().map(drop),
         ] {
             refused(result, Capture, &["capture"]);

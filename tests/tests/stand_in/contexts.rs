@@ -2,7 +2,7 @@
 
 use cuda_launch::ErrorKind::{DeviceUnsupported, Driver, SharedMemory, WrongContext};
 use cuda_launch::{AnyArg, Dynamic, EventTrigger, Grid, Hint, LaunchConfig, Module, TensorMap};
-use cuda_launch_tests::kernels::{declared, empty, load};
+use cuda_launch_tests::kernels::{PORTABLE, declared, empty, load};
 use cuda_launch_tests::raw::{Current, output};
 use cuda_launch_tests::{A100, H100, NEWEST, StandIn, T4, refused};
 
@@ -27,8 +27,8 @@ fn the_current_device_has_no_say() {
     let stream = a100.context().new_stream().unwrap();
     launch(&stream, &empty(&a100, ""), one(), ()).unwrap();
     assert!(driver.kernels().last().unwrap().contains("device=1"));
-    // SAFETY: the output is a local.
     assert_eq!(
+        // SAFETY: the output is a local.
         output(|now| unsafe { current.api().cuCtxGetCurrent(now) }),
         h100.context().as_raw()
     );
@@ -108,10 +108,10 @@ fn what_belongs_to_another_context_is_refused_naming_both() {
         ),
         here.record(&event),
         here.download(&foreign).map(drop),
-        here.write(&[0; 64], &mut foreign),
+        here.upload_into(&[0; 64], &mut foreign),
         here.copy(&own, &mut foreign),
-        here.zero(&mut foreign),
-        module.as_raw(here.context()).map(drop),
+        here.fill_zero(&mut foreign),
+        module.raw_in(here.context()).map(drop),
     ] {
         refused(result, WrongContext, &["on device 0", "on device 1"]);
     }
@@ -143,6 +143,13 @@ fn memory_that_a_peer_may_reach_is_taken_and_waited_for() {
         Driver,
         &["device 0", "cannot reach device 2"],
     );
-    drop((foreign, kernel, here, there, far));
+    let mut global = there
+        .context()
+        .load_ptx(PORTABLE)
+        .unwrap()
+        .global::<u8>(there.context(), "counters")
+        .unwrap();
+    here.fill_zero(&mut global).unwrap();
+    drop((global, foreign, kernel, here, there, far));
     assert_eq!(driver.live(), [""; 0]);
 }

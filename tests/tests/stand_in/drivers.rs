@@ -91,7 +91,7 @@ fn each_optional_symbol_may_be_missing() {
             batch
                 .run(|on| (0..3).try_for_each(|_| record(on, &rig.kernel, config, ())))
                 .unwrap()
-                .route
+                .route()
         });
         assert_eq!(rig.driver.kernels().len(), 6);
         assert_eq!(

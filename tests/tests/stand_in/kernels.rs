@@ -120,21 +120,21 @@ fn attributes_are_read() {
     let found = loaded.attributes().unwrap();
     assert_eq!(
         [
-            found.max_threads_per_block,
-            found.registers,
-            found.static_shared_bytes,
-            found.max_dynamic_shared_bytes,
-            found.constant_bytes,
-            found.local_bytes
+            found.max_threads_per_block(),
+            found.registers(),
+            found.static_shared_bytes(),
+            found.max_dynamic_shared_bytes(),
+            found.constant_bytes(),
+            found.local_bytes()
         ],
         [128, 16, 100, 49052, 20, 30]
     );
     assert_eq!(
-        [found.built_for, found.compiled_for],
+        [found.ptx_target(), found.binary_target()],
         [8, 9].map(|major| ComputeCapability::new(major, 0))
     );
     assert_eq!(
-        (found.carveout, found.required_cluster, found.needs_cluster),
+        (found.carveout(), found.required_cluster(), found.needs_cluster()),
         (None, Some(Dim3::new(1, 2, 3)), true)
     );
     assert_eq!(
@@ -156,17 +156,17 @@ fn settings_reach_the_driver_and_the_check_through_every_handle() {
     loaded.set_cluster_policy(ClusterPolicy::Spread).unwrap();
     loaded.allow_dynamic_shared(50_000).unwrap();
     loaded.allow_dynamic_shared(232_448).unwrap();
-    loaded.set_non_portable_clusters(false).unwrap();
+    loaded.set_non_portable_cluster(false).unwrap();
     assert_eq!(rig.driver.lines("set "), ["9=100", "9=-1", "15=1", "8=232448"]);
     refused(loaded.set_carveout(Some(101)), ErrorKind::Attribute, &["101"]);
     refused(loaded.allow_dynamic_shared(232_449), ErrorKind::SharedMemory, &["232448"]);
     refused(loaded.set_required_cluster((2, 0)), ErrorKind::ClusterShape, &["2x0x1"]);
 
     let large = LaunchConfig::new(16, 32).cluster(16);
-    loaded.set_non_portable_clusters(true).unwrap();
-    assert!(loaded.attributes().unwrap().non_portable_clusters);
+    loaded.set_non_portable_cluster(true).unwrap();
+    assert!(loaded.attributes().unwrap().non_portable_cluster());
     rig.sent(large);
-    loaded.set_non_portable_clusters(false).unwrap();
+    loaded.set_non_portable_cluster(false).unwrap();
     rig.refuses(large, ErrorKind::ClusterSize, &[]);
     rig.sent(LaunchConfig::new(3, 32));
     loaded.set_required_cluster((2, 3, 1)).unwrap();
@@ -181,7 +181,7 @@ fn settings_reach_the_driver_and_the_check_through_every_handle() {
     let loaded = old.kernel.on(old.stream.context()).unwrap();
     for result in [
         loaded.set_required_cluster(2),
-        loaded.set_non_portable_clusters(true),
+        loaded.set_non_portable_cluster(true),
         loaded.set_cluster_policy(ClusterPolicy::Spread),
         loaded.set_shared_memory_mode(SharedMemoryMode::Default),
     ] {

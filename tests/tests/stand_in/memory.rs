@@ -17,14 +17,14 @@ fn copies_move_exactly_their_range() {
     assert_eq!(stream.download(&target).unwrap(), [0; 6]);
     stream.copy(source.slice(1..=2).unwrap(), target.slice_mut(..2).unwrap()).unwrap();
     let mut rest = target.slice_mut(3..).unwrap();
-    stream.write(&[7, 8, 9], &mut rest).unwrap();
-    stream.zero(rest.slice_mut(1..2).unwrap()).unwrap();
+    stream.upload_into(&[7, 8, 9], &mut rest).unwrap();
+    stream.fill_zero(rest.slice_mut(1..2).unwrap()).unwrap();
     assert_eq!(
         (rest.len(), rest.is_empty(), stream.download(rest.slice(2..).unwrap()).unwrap()),
         (3, false, vec![9])
     );
     let mut read = [0; 6];
-    stream.read(&target, &mut read).unwrap();
+    stream.download_into(&target, &mut read).unwrap();
     assert_eq!(read, [2, 3, 0, 7, 0, 9]);
     let part = source.slice((Bound::Excluded(0), Bound::Unbounded)).unwrap();
     assert_eq!(AccessWindow::from(part), AccessWindow::new(source.as_ptr().as_raw() + 2, 6));
@@ -35,7 +35,7 @@ fn empty_buffers_never_reach_the_driver() {
     let Rig { stream, driver, .. } = rig();
     let (mut empty, units) =
         (stream.upload::<u32>(&[]).unwrap(), stream.zeros::<[u8; 0]>(3).unwrap());
-    stream.zero(&mut empty).unwrap();
+    stream.fill_zero(&mut empty).unwrap();
     stream.copy(&stream.zeros(0).unwrap(), &mut empty).unwrap();
     assert_eq!(
         (stream.download(&empty).unwrap(), stream.download(&units).unwrap()),
@@ -57,8 +57,8 @@ fn bad_lengths_and_ranges_are_refused() {
         (buffer.slice(backwards).map(drop), (3, 4)),
         (buffer.slice(..=usize::MAX).map(drop), (u64::MAX, 4)),
         (buffer.split_at_mut(5).map(drop), (5, 4)),
-        (stream.write(&[0; 3], &mut buffer), (3, 4)),
-        (stream.read(&buffer, &mut [0; 5]), (4, 5)),
+        (stream.upload_into(&[0; 3], &mut buffer), (3, 4)),
+        (stream.download_into(&buffer, &mut [0; 5]), (4, 5)),
         (stream.copy(&stream.zeros(5).unwrap(), &mut buffer), (5, 4)),
         (stream.zeros::<u32>(usize::MAX).map(drop), (u64::MAX, u64::MAX / 4)),
     ] {
@@ -107,4 +107,17 @@ fn events_fire_and_keep_the_time() {
         .new_timed_event()
         .unwrap();
     refused(end.elapsed_since(&elsewhere), WrongContext, &["device 0", "device 1"]);
+}
+
+#[test]
+fn a_host_copy_follows_the_stream_on_one_that_nobody_can_capture() {
+    let Rig { stream, driver, .. } = rig();
+    let mut buffer = stream.upload(&[1u8]).unwrap();
+    driver.record();
+    stream.upload_into(&[2], &mut buffer).unwrap();
+    assert_eq!(stream.download(&mut buffer).unwrap(), [2]);
+    let steps: Vec<String> = driver.lines("on ");
+    let (user, own) = (format!("{:?}", stream.as_raw()), steps[1].split(' ').next().unwrap());
+    let each = [format!("{user} wait"), format!("{own} copy"), format!("{own} wait")];
+    assert!(own != user && steps == [each.clone(), each].concat(), "{steps:?}");
 }

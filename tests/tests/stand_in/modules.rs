@@ -99,7 +99,7 @@ fn each_device_has_its_own_globals_which_hold_their_module() {
         .each_ref()
         .map(|stream| module.global::<u32>(stream.context(), "counters").unwrap());
     drop(module);
-    streams[0].write(&[1, 2, 3, 4], &mut globals[0]).unwrap();
+    streams[0].upload_into(&[1, 2, 3, 4], &mut globals[0]).unwrap();
     assert_eq!(
         [0, 1].map(|device| streams[device].download(&globals[device]).unwrap()),
         [[1, 2, 3, 4], [0; 4]]

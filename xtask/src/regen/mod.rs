@@ -40,6 +40,7 @@ pub fn run(arguments: &[String]) -> Result<()> {
     }
     drop_sentinels(&mut types);
     types.items.push(result_names(&types)?);
+    leave_room(&mut types);
 
     let text = prettyplease::unparse(&types);
     let files = [
@@ -141,4 +142,25 @@ fn table(functions: &[ForeignItemFn]) -> String {
                    /// The driver functions that launching needs, under their exact symbol names.\n    \
                    pub struct Api;";
     block.replacen("extern \"system\" {", opening, 1)
+}
+
+/// NVIDIA turns reserved space into fields, and grows the resource structs. Neither may break a
+/// program, so none can name that space or list all fields of those structs.
+fn leave_room(types: &mut File) {
+    for item in &mut types.items {
+        let Item::Struct(item) = item else { continue };
+        let mut grows = item.ident.to_string().ends_with("Resource_st");
+        for field in &mut item.fields {
+            if field
+                .ident
+                .as_ref()
+                .is_some_and(|name| name == "reserved" || name == "_internal_padding")
+            {
+                (field.vis, grows) = (syn::parse_quote!(pub(crate)), true);
+            }
+        }
+        if grows {
+            item.attrs.push(syn::parse_quote!(#[non_exhaustive]));
+        }
+    }
 }

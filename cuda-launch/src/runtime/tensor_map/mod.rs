@@ -65,7 +65,7 @@ impl TensorMap {
         TensorMapBuilder {
             memory: memory.into().as_bytes(),
             element_bytes: size_of::<T>() as u64,
-            data_type: T::TYPE,
+            data_type: T::__TENSOR_TYPE,
             shape,
             tile,
             strides: None,
@@ -172,9 +172,7 @@ impl sealed::Param for TensorMap {
 }
 
 arg!([] &TensorMap => TensorMap, Dynamic; sys::CUtensorMap, |map, to, index| {
-    if map.context.owner() != to.owner {
-        check_reach(&map.context, to.owner, Some(index))?;
-    }
+    check_reach(&map.context, to.owner, Some(index))?;
     Ok(map.raw)
 });
 

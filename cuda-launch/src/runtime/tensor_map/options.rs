@@ -118,7 +118,8 @@ pub trait TensorElement: Plain + sealed::TensorElement {}
 
 mod sealed {
     pub trait TensorElement {
-        const TYPE: super::TensorType;
+        #[doc(hidden)]
+        const __TENSOR_TYPE: super::TensorType;
     }
 }
 
@@ -127,7 +128,7 @@ macro_rules! elements {
         impl TensorElement for $type {}
 
         impl sealed::TensorElement for $type {
-            const TYPE: TensorType = TensorType::$variant;
+            const __TENSOR_TYPE: TensorType = TensorType::$variant;
         }
     )*};
 }

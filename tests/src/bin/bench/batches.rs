@@ -10,7 +10,7 @@ use cuda_launch::{Batch, Context, LaunchConfig, PlainReason, Route};
 use cuda_launch_tests::raw::{Current, argument, output};
 
 use crate::timing::{Table, Way, compare};
-use crate::work::{self, BLOCK, GRID, PLAIN, Saxpy, Work};
+use crate::work::{self, BLOCK, GRID, Idle, PLAIN, Work};
 
 fn new_work(context: &Context) -> Result<RefCell<Work>> {
     Ok(Work::new(&Library::open()?, context.new_stream()?, work::load(context)?)?.into())
@@ -18,7 +18,7 @@ fn new_work(context: &Context) -> Result<RefCell<Work>> {
 
 /// The arguments of a run. All four differ between one run and the next.
 fn arguments(run: u32) -> (u32, f32, usize) {
-    (run % 2, run as f32, run as usize % 2)
+    (1 + run, run as f32, run as usize % 2)
 }
 
 struct ByHand {
@@ -34,7 +34,7 @@ impl ByHand {
         let (current, function) =
             (Current::new(work.stream.context()), work.function(&work.kernel)?);
         let (api, mut nodes) = (current.api(), Vec::<sys::CUgraphNode>::new());
-        // SAFETY: each node has saxpy's arguments and follows the one before; outputs are locals.
+        // SAFETY: each node has the kernel's arguments and follows the one before; outputs are locals.
         unsafe {
             let graph = output(|graph| api.cuGraphCreate(graph, 0));
             for _ in 0..kernels {
@@ -81,7 +81,7 @@ impl ByHand {
 
     fn launch(&self, work: &Work, changed_for: Option<u32>) -> Result<()> {
         let api = self.current.api();
-        // SAFETY: the nodes are of this graph, and saxpy stays inside both buffers.
+        // SAFETY: the nodes are of this graph, and the kernel touches no memory.
         unsafe {
             for (run, &node) in changed_for
                 .into_iter()
@@ -109,19 +109,19 @@ fn run_batch<'k>(
     batch: &mut Batch,
     work: &mut Work,
     run: u32,
-    kernels: impl Iterator<Item = &'k Saxpy>,
+    kernels: impl Iterator<Item = &'k Idle>,
 ) -> Result<Route> {
     let (n, a, offset) = arguments(run);
     let (x, mut y) = (work.x.slice(offset..)?, work.y.slice_mut(offset..)?);
     let report = batch.run(|recorder| {
         for kernel in kernels {
             let (grid, block) = black_box((GRID, BLOCK));
-            // SAFETY: saxpy stays inside both slices.
+            // SAFETY: the kernel touches no memory.
             unsafe { recorder.launch(kernel, &LaunchConfig::new(grid, block), (n, a, x, &mut y))? };
         }
         Ok(())
     })?;
-    Ok(report.route)
+    Ok(report.route())
 }
 
 pub fn measure(context: &Context, kernels: usize) -> Result<Table> {
@@ -162,7 +162,7 @@ pub fn measure(context: &Context, kernels: usize) -> Result<Table> {
             }),
         ),
     ];
-    compare(format!("{kernels} kernels"), context, kernels, 101.max(120_200 / kernels), ways)
+    compare(format!("{kernels} kernels"), context, kernels, 51.max(60_200 / kernels), ways)
 }
 
 /// Each run spells its number in two kernels, so that no shape comes twice.

@@ -6,14 +6,13 @@ use std::sync::Arc;
 use anyhow::Result;
 use cuda_launch::sys::Library;
 use cuda_launch::{Context, CudaStreamExt, Feature, Kernel, LaunchConfig, Stream};
-use cuda_launch_tests::kernels::{SAXPY, for_sm_90};
 use cudarc::driver::{CudaContext, CudaFunction, CudaSlice, CudaStream, PushKernelArg};
 
 use crate::timing::{Table, Way, compare};
 use crate::work::{BLOCK, COOPERATIVE, GRID, KINDS, LEN, N, PLAIN, Work};
 
 const LAUNCHES: usize = 200;
-const ROUNDS: usize = 1501;
+const ROUNDS: usize = 1001;
 
 struct Peer {
     stream: Arc<CudaStream>,
@@ -30,7 +29,7 @@ impl Peer {
             unsafe { context.disable_event_tracking() };
         }
         let stream = context.new_stream()?;
-        let function = context.load_module(ptx.into())?.load_function("saxpy")?;
+        let function = context.load_module(ptx.into())?.load_function("idle")?;
         Ok(Self { x: stream.alloc_zeros(LEN)?, y: stream.alloc_zeros(LEN)?, stream, function })
     }
 
@@ -43,7 +42,7 @@ impl Peer {
             };
             let mut launch = self.stream.launch_builder(&self.function);
             launch.arg(&N).arg(&2.0f32).arg(&self.x).arg(&mut self.y);
-            // SAFETY: saxpy stays inside both buffers.
+            // SAFETY: this is the kernel's signature, and it touches no memory.
             unsafe {
                 if kind == PLAIN {
                     launch.launch(config)
@@ -60,7 +59,7 @@ impl Peer {
         for _ in 0..LAUNCHES {
             let (config, args) =
                 (LaunchConfig::new(GRID, BLOCK), (N, 2.0f32, &self.x, &mut self.y));
-            // SAFETY: saxpy stays inside both buffers.
+            // SAFETY: this is the kernel's signature, and it touches no memory.
             unsafe {
                 match converted {
                     Some(stream) => stream.launch(&self.function, &config, args)?,
@@ -74,7 +73,7 @@ impl Peer {
 
 pub fn measure(context: &Context) -> Result<Vec<Table>> {
     let is_new = context.device().supports(Feature::Cluster);
-    let ptx = if is_new { for_sm_90(SAXPY) } else { SAXPY.to_owned() };
+    let ptx = crate::work::ptx(context);
     let (untracked, tracked) = (Peer::new(&ptx, false)?, RefCell::new(Peer::new(&ptx, true)?));
     // One stream and one function for all but the tracked way, so that only the launch differs.
     let stream = Stream::from_cudarc(&untracked.stream)?;

@@ -36,7 +36,8 @@ fn median(values: impl Iterator<Item = f64>) -> f64 {
     values[values.len() / 2]
 }
 
-/// Runs every way once in each round, in a seeded random order, on an idle device.
+/// Times every way once in each round, in a seeded random order, on an idle device. An untimed run
+/// comes right before, as in a program's loop: otherwise a way's time depends on which preceded it.
 pub fn compare(
     name: String,
     context: &Context,
@@ -50,6 +51,8 @@ pub fn compare(
     for round in 0..WARM_UP_ROUNDS + rounds {
         random.shuffle(&mut order);
         for &way in &order {
+            ways[way].1()?;
+            context.synchronize()?;
             let start = Instant::now();
             ways[way].1()?;
             let host = start.elapsed();

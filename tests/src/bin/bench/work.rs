@@ -7,7 +7,6 @@ use std::ptr;
 use anyhow::{Context, Result, ensure};
 use cuda_launch::sys::{self, CUlaunchConfig, CUresult, Library};
 use cuda_launch::{Buffer, Kernel, LaunchConfig, Stream};
-use cuda_launch_tests::kernels::{SAXPY, for_sm_90};
 use cuda_launch_tests::raw::{self, argument, attribute};
 
 pub const KINDS: [&str; 4] = ["plain", "cluster", "PDL", "cooperative"];
@@ -18,11 +17,10 @@ pub const COOPERATIVE: usize = 3;
 
 pub const GRID: u32 = 2;
 pub const BLOCK: u32 = 32;
-/// One thread does the work: the kernel is as small as can be, so that the launch is what shows.
 pub const N: u32 = 1;
 pub const LEN: usize = 2;
 
-pub type Saxpy = Kernel<(u32, f32, *const f32, *mut f32)>;
+pub type Idle = Kernel<(u32, f32, *const f32, *mut f32)>;
 type LaunchEx = unsafe extern "system" fn(
     *const CUlaunchConfig,
     sys::CUfunction,
@@ -42,23 +40,29 @@ macro_rules! of_kind {
     };
 }
 
-pub fn load(context: &cuda_launch::Context) -> Result<Saxpy> {
-    let has_pdl = context.device().supports(cuda_launch::Feature::Pdl);
-    Ok(context
-        .load_ptx(if has_pdl { for_sm_90(SAXPY) } else { SAXPY.to_owned() })?
-        .kernel("saxpy")?)
+/// Built for 9.0 where the device has that, so that it may use PDL.
+pub fn ptx(context: &cuda_launch::Context) -> String {
+    let ptx = include_str!("../../../kernels/idle.ptx");
+    match context.device().supports(cuda_launch::Feature::Pdl) {
+        true => ptx.replace(".version 7.0", ".version 7.8").replace("sm_52", "sm_90"),
+        false => ptx.to_owned(),
+    }
+}
+
+pub fn load(context: &cuda_launch::Context) -> Result<Idle> {
+    Ok(context.load_ptx(ptx(context))?.kernel("idle")?)
 }
 
 pub struct Work {
     pub stream: Stream,
-    pub kernel: Saxpy,
+    pub kernel: Idle,
     pub x: Buffer<f32>,
     pub y: Buffer<f32>,
     launch: LaunchEx,
 }
 
 impl Work {
-    pub fn new(library: &Library, stream: Stream, kernel: Saxpy) -> Result<Self> {
+    pub fn new(library: &Library, stream: Stream, kernel: Idle) -> Result<Self> {
         let symbol =
             library.symbol("cuLaunchKernelEx").context("the benchmark needs driver 11.8")?;
         // SAFETY: that is the function's signature.
@@ -74,7 +78,7 @@ impl Work {
         of_kind!(kind, self.our_loop(count))
     }
 
-    pub fn function(&self, kernel: &Saxpy) -> Result<sys::CUfunction> {
+    pub fn function(&self, kernel: &Idle) -> Result<sys::CUfunction> {
         Ok(kernel.on(self.stream.context())?.as_raw())
     }
 
@@ -96,7 +100,7 @@ impl Work {
         let config = raw::config([grid, 1, 1], [block, 1, 1], 0, self.stream.as_raw(), attributes);
         let (n, a, x, y) = (N, 2.0f32, self.x.as_ptr(), self.y.as_ptr());
         let mut arguments = [argument(&n), argument(&a), argument(&x), argument(&y)];
-        // SAFETY: saxpy stays inside both buffers. x is zero, so overlapping launches change nothing.
+        // SAFETY: this is the kernel's signature, and it touches no memory.
         let code =
             unsafe { (self.launch)(&config, function, arguments.as_mut_ptr(), ptr::null_mut()) };
         ensure!(code == CUresult::CUDA_SUCCESS, "a raw launch failed with {code}");
