@@ -158,6 +158,5 @@ fn pdl_with_cudarcs_memory() {
         }
         theirs.clone_dtoh(&flags).unwrap() == OVERLAPPED
     };
-    println!("overlap with cudarc's event tracking on: {}", overlaps(true, false));
-    assert!(overlaps(false, false) && overlaps(true, true));
+    assert!(overlaps(true, false) && overlaps(false, false) && overlaps(true, true));
 }
