@@ -7,6 +7,9 @@ const VERSIONS: [u32; 10] = [10010, 11000, 11040, 11070, 11080, 12000, 12040, 13
 
 fn main() {
     println!("cargo::rerun-if-changed=stand-in");
+    if env::var("CARGO_CFG_TARGET_OS").as_deref() != Ok("linux") {
+        return;
+    }
     let out = PathBuf::from(env::var_os("OUT_DIR").expect("cargo sets it"));
     let mut build = cc::Build::new();
     build.std("gnu11").pic(true).opt_level(1).warnings(true).cargo_metadata(false);

@@ -14,7 +14,7 @@
 //! // SAFETY: this is saxpy's signature, and on a 1-D grid it touches x[..n] and y[..n] only.
 //! unsafe { stream.launch(&saxpy, &config, (1024, 3.0, &x, &mut y))? };
 //! assert_eq!(stream.download(&y)?, [5.0; 1024]);
-//! # cuda_launch::Result::Ok(())
+//! # Ok::<(), cuda_launch::Error>(())
 //! ```
 //!
 //! Start at [`LaunchConfig`] and [`Stream::launch`]. A [`Batch`] makes repeated launches far

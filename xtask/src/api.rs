@@ -54,7 +54,8 @@ fn declarations(page: &Path) -> Result<Vec<String>> {
     let markup =
         Regex::new(r"(?s)<summary.*?</summary>|<a href=.#. class=.tooltip.*?</a>|<[^>]*>")?;
     // What every implementation of a standard trait has, and traits that only the compiler knows.
-    let noise = Regex::new(r"^(fn|type) |\b(Freeze|UnsafeUnpin|StructuralPartialEq)\b")?;
+    let noise =
+        Regex::new(r"^fn |^impl(<[^>]*>)? \S+$|\b(Freeze|UnsafeUnpin|StructuralPartialEq)\b")?;
     let mut lines = declaration.captures_iter(html).map(|found| {
         let text = found.extract::<1>().1[0].replace(r#"<div class="where">"#, " ");
         let text = markup
@@ -65,7 +66,11 @@ fn declarations(page: &Path) -> Result<Vec<String>> {
         let text = text.replace("&#39;", "'").split_whitespace().collect::<Vec<_>>().join(" ");
         text.replace("( ", "(").replace(", )", ")")
     });
-    let own = lines.next();
+    // Variants and methods follow one by one, and may grow in number. Public fields do not.
+    let own = lines.next().map(|text| match text.split_once(" {") {
+        Some((head, _)) if !text.contains("{ pub ") => head.to_owned(),
+        _ => text,
+    });
     ensure!(own.is_some(), "{} has no declaration", page.display());
     let rest: BTreeSet<String> = lines.filter(|line| !noise.is_match(line)).collect();
     Ok(own.into_iter().chain(rest).collect())

@@ -43,7 +43,7 @@ use tape::{Cursor, Tape};
 ///         Ok(())
 ///     })?;
 /// }
-/// # cuda_launch::Result::Ok(())
+/// # Ok::<(), cuda_launch::Error>(())
 /// ```
 pub struct Batch {
     stream: Stream,

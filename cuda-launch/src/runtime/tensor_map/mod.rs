@@ -27,7 +27,7 @@ use crate::sys::{self, CUtensorMapFloatOOBfill as Fill};
 /// # let matrix = Context::new(0)?.new_stream()?.zeros::<f32>(512 * 1024)?;
 /// // 1,024 rows of 512 columns, in tiles of 64 rows of 32 columns.
 /// let map = TensorMap::tiled(&matrix, [512, 1024], [32, 64]).swizzle(Swizzle::Span128).build()?;
-/// # cuda_launch::Result::Ok(())
+/// # Ok::<(), cuda_launch::Error>(())
 /// ```
 #[derive(Clone)]
 #[doc(alias = "CUtensorMap")]
