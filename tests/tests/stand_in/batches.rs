@@ -116,12 +116,7 @@ fn random_batches_equal_plain_launches() {
 #[test]
 fn only_what_changed_is_patched() {
     let Rig { stream, driver, .. } = rig();
-    let kernel = load::<(Padded, u32)>(
-        &stream,
-        &declared(90, &[".align 8 .b8 a[16]", ".u32 b"], "", 0),
-        "k",
-    );
-    let (mut batch, padded) = (Batch::new(&stream), Padded(1, 2));
+    let mut batch = Batch::new(&stream);
     let plain = load::<(u32,)>(&stream, &declared(90, &[".u32 a"], "", 0), "k");
     let mut run = |changed: &[u32]| {
         let step = |on: &mut cuda_launch::Recorder<'_, '_>, index| {
@@ -136,8 +131,18 @@ fn only_what_changed_is_patched() {
     driver.record();
     run(&[64, 5]);
     assert_eq!(driver.lines("cuGraph"), ["ExecKernelNodeSetParams", "Launch"]);
+}
 
-    // Padding may look like a change, but hides none.
+/// Valgrind skips this one: it reports the comparison of padding, which is deliberate.
+#[test]
+fn padding_may_look_like_a_change_but_hides_none() {
+    let Rig { stream, driver, .. } = rig();
+    let kernel = load::<(Padded, u32)>(
+        &stream,
+        &declared(90, &[".align 8 .b8 a[16]", ".u32 b"], "", 0),
+        "k",
+    );
+    let (mut batch, padded) = (Batch::new(&stream), Padded(1, 2));
     driver.tell("quiet");
     let routes = [1, 1, 2].map(|value| {
         batch
