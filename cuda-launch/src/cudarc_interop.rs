@@ -147,10 +147,15 @@ impl CudaStreamExt for Arc<CudaStream> {
     }
 }
 
+#[inline]
+fn owner(stream: &CudaStream) -> Owner {
+    Owner { context: stream.context().cu_ctx().addr(), device: stream.context().ordinal() as u32 }
+}
+
 /// Has cudarc order `memory` on the stream, and keeps its guard until the work is enqueued.
 fn lend<'a>(
     to: &mut Destination<'a>,
-    home: &CudaContext,
+    its: Owner,
     index: Option<usize>,
     memory: impl FnOnce(&'a CudaStream) -> (u64, SyncOnDrop<'a>),
 ) -> Result<u64> {
@@ -161,12 +166,15 @@ fn lend<'a>(
             "cudarc orders its memory by its own streams; launch on one made by `Stream::from_cudarc`"
         )));
     };
-    let its = Owner { context: home.cu_ctx().addr(), device: home.ordinal() as u32 };
-    if its != to.owner && home.cu_ctx() != lender.context().cu_ctx() {
+    if its != to.owner && its != owner(lender) {
         let error = Error::wrong_context("cudarc's memory", its, to.owner);
         return Err(at(error.advise("if the device can reach it, pass a `DevicePtr`")));
     }
     let (address, guard) = memory(lender);
+    // Memory that cudarc does not track has nothing to wait for or to record.
+    if let SyncOnDrop::Record(None) = guard {
+        return Ok(address);
+    }
     to.guards.get_or_insert_default().push(guard);
     // cudarc stores the error of a wait that failed, in place of returning it.
     lender.context().check_err().map_err(|stored| {
@@ -181,7 +189,7 @@ fn to_read<'a, T>(
     to: &mut Destination<'a>,
     index: Option<usize>,
 ) -> Result<u64> {
-    lend(to, memory.stream().context(), index, |stream| memory.device_ptr(stream))
+    lend(to, owner(memory.stream()), index, |stream| memory.device_ptr(stream))
 }
 
 fn to_write<'a, T>(
@@ -189,8 +197,7 @@ fn to_write<'a, T>(
     to: &mut Destination<'a>,
     index: Option<usize>,
 ) -> Result<u64> {
-    let home = memory.stream().context().clone();
-    lend(to, &home, index, |stream| memory.device_ptr_mut(stream))
+    lend(to, owner(memory.stream()), index, |stream| memory.device_ptr_mut(stream))
 }
 
 macro_rules! arguments {

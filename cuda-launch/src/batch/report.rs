@@ -35,8 +35,8 @@ pub enum Route {
 
 /// Why a batch launched one by one.
 ///
-/// The *shape* of a run is its kernels and their attributes, in order. Arguments, grids, blocks
-/// and shared memory are not part of it.
+/// The *shape* of a run is its kernels with their attributes, in order, and the stream's
+/// attributes. Arguments, grids, blocks and shared memory are not part of it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum PlainReason {

@@ -98,7 +98,8 @@ impl Grid {
 
     /// A thread for each of `elements`, rounded up to whole blocks and whole clusters.
     ///
-    /// Covering no elements succeeds and launches nothing.
+    /// Covering no elements succeeds and launches nothing, but is refused if the launch was to
+    /// record an event or make an updatable node.
     #[inline]
     pub const fn cover(elements: usize) -> Self {
         Self::cover_3d(elements, 1, 1)

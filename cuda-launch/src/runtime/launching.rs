@@ -22,8 +22,8 @@ const USUAL: usize = 8;
 impl Stream {
     /// Checks a launch against this stream's device, and enqueues it.
     ///
-    /// Once a kernel and a block shape have been seen, this allocates nothing, takes no lock and
-    /// asks the driver nothing.
+    /// Once a [`Kernel`](crate::Kernel) has been launched with this block, shared memory and
+    /// cluster, this allocates nothing, takes no lock and asks the driver nothing.
     ///
     /// # Errors
     ///

@@ -125,6 +125,18 @@ fn fourteen_attributes_arrive_together() {
         .cluster_size_mode(ClusterSizeMode::Default)
         .shared_memory_mode(SharedMemoryMode::Default);
     assert_eq!(rig.attributes(config).split(' ').count(), 14);
+
+    // And each is named if the driver refuses the launch.
+    let capture = rig.stream.begin_capture().unwrap();
+    rig.driver.tell("fail cuLaunchKernelEx 1 0");
+    // SAFETY: the stand-in runs no kernel.
+    let error = unsafe { capture.launch_updatable(&rig.kernel, &config, ()) }.unwrap_err();
+    let attributes =
+        Feature::ALL.iter().take_while(|&&feature| feature != Feature::OversizedSharedMemory);
+    let unnamed = attributes.filter(|feature| !error.to_string().contains(&format!(", {feature}")));
+    let spelled_out =
+        [Feature::Cluster, Feature::ClusterLocality, Feature::PreferredCluster, Feature::Carveout];
+    assert!(unnamed.eq(&spelled_out) && error.to_string().contains("carveout 5%"), "{error}");
 }
 
 #[test]

@@ -102,15 +102,13 @@ fn random_batches_equal_plain_launches() {
             .iter()
             .for_each(|&(kernel, config, args)| launch(&stream, kernel, config, args).unwrap());
         assert_eq!(batched, driver.kernels(), "run {run}, {report:?}");
-        routes.insert(report.route());
+        routes.insert(format!("{:?}", report.route()));
     }
-    assert!(
-        [Built, Replayed(0), Replayed(2), Plain(NewShape)]
-            .iter()
-            .all(|route| routes.contains(route)),
-        "{routes:?}"
+    let taken = |route: Route| routes.contains(&format!("{route:?}"));
+    assert_eq!(
+        [Built, Replayed(0), Replayed(2), Plain(NewShape), Plain(GraphRefused)].map(taken),
+        [true, true, true, true, false]
     );
-    assert!(!routes.contains(&Plain(GraphRefused)));
 }
 
 #[test]

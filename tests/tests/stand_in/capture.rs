@@ -108,7 +108,7 @@ fn an_updatable_node_gives_the_handle_that_the_driver_wrote() {
             &["node"],
         );
         let nodes = [node(one().cluster(1)).unwrap(), node(one()).unwrap()];
-        assert!(nodes[0] != nodes[1] && !nodes[0].as_raw().is_null());
+        assert!(nodes[0] != nodes[1] && nodes.iter().all(|node| !node.as_raw().is_null()));
         let graph = capture.finish().unwrap();
         assert_eq!(driver.lines("cuGraphUpload").len(), 1);
         replay(&graph, &stream).unwrap();

@@ -146,6 +146,12 @@ fn a_carveout_under_which_the_grid_may_not_fit_is_refused() {
         [1, 2]
     );
 
+    // With clusters, the driver is asked about blocks of which just as few fit.
+    for (percent, each) in [(10, 1), (28, 3), (43, 4), (57, 6)] {
+        let config = config(1, percent).shared::<u8>(20_000).cluster(2);
+        assert_eq!(loaded.active_clusters(&config).unwrap(), 64 * each, "{percent}");
+    }
+
     // Here a carveout is 32 or 64 KiB, in blocks of 256 bytes.
     let t4 = Rig::new(NEWEST, T4, "");
     let loaded = t4.kernel.on(t4.stream.context()).unwrap();
@@ -153,4 +159,10 @@ fn a_carveout_under_which_the_grid_may_not_fit_is_refused() {
         loaded.blocks_per_multiprocessor(&config(1, percent).shared::<u8>(10_800)).unwrap()
     };
     assert_eq!([0, 50, 51].map(blocks), [2, 2, 5]);
+
+    let driver = StandIn::new(NEWEST);
+    driver.tell("device 2 76 0");
+    let stream = driver.stream(T4);
+    let v100 = empty(&stream, "").on(stream.context()).unwrap();
+    assert_eq!(v100.blocks_per_multiprocessor(&config(1, 0).shared::<u8>(4000)).unwrap(), 2);
 }

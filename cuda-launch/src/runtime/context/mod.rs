@@ -1,19 +1,21 @@
 //! A context: the home of memory, code and events on one device.
 #![allow(unsafe_code)]
 
+mod borrow;
+mod peers;
+
 use std::fmt;
 use std::ops::RangeInclusive;
-use std::ptr;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Arc, Mutex};
 
 use super::courier::Couriers;
 use super::current::with_current;
-use super::{Device, Driver, Keeper, hold, lock, output, stream, unless};
+use super::{Device, Driver, Keeper, hold, lock, output};
 use crate::config::{Feature, Handle, Owner};
-use crate::error::{Error, Result, error};
+use crate::error::{Result, error};
 use crate::limits::Target;
-use crate::sys::{self, Api, CUresult, CallError};
+use crate::sys::{self, Api, CallError};
 
 /// A context on one device. Clones share it, and every handle made from it holds it.
 ///
@@ -95,90 +97,6 @@ impl Context {
         }))
     }
 
-    /// Borrows a context, and never destroys it. For a green context, pass what
-    /// `cuCtxFromGreenCtx` gives.
-    ///
-    /// # Safety
-    ///
-    /// `raw` is null, which is an error, or a live context of `driver`. Unless it is a primary
-    /// context, it outlives the result, all that is made from it, and any [`Module`](crate::Module)
-    /// or [`Kernel`](crate::Kernel) used with it. On a driver for CUDA 12, one thread at a time
-    /// uses a green context and its streams.
-    pub unsafe fn from_raw(driver: &Driver, raw: sys::CUcontext) -> Result<Self> {
-        // SAFETY: the caller's contract.
-        unsafe { Self::borrow(driver, raw, Keeper::NONE) }
-    }
-
-    /// Borrows the context that a stream belongs to. This is harmless during a capture.
-    ///
-    /// # Errors
-    ///
-    /// For the null, legacy and per-thread streams, which belong to no one context.
-    ///
-    /// # Safety
-    ///
-    /// `raw` is one of those or a live stream of `driver`, and its context lives as long as
-    /// [`Context::from_raw`] asks.
-    pub unsafe fn of_stream(driver: &Driver, raw: sys::CUstream) -> Result<Self> {
-        if stream::is_default(raw) {
-            return Err(error!(
-                InvalidHandle,
-                "a null, legacy or per-thread stream belongs to no one context; state the context \
-                 and use `Stream::from_raw`"
-            ));
-        }
-        let api = driver.api();
-        // SAFETY: the caller's contract. Some drivers refuse `cuStreamGetCtx` for a green stream.
-        unsafe {
-            let context = match green_context(api, raw)? {
-                Some(green) => output(|context| api.cuCtxFromGreenCtx(context, green))?,
-                None => output(|context| api.cuStreamGetCtx(raw, context))?,
-            };
-            Self::from_raw(driver, context)
-        }
-    }
-
-    /// # Safety
-    ///
-    /// As for [`Context::from_raw`], or `keeper` keeps the context alive.
-    pub(crate) unsafe fn borrow(
-        driver: &Driver,
-        raw: sys::CUcontext,
-        keeper: Keeper,
-    ) -> Result<Self> {
-        if raw.is_null() {
-            return Err(Error::null("context"));
-        }
-        let api = driver.api();
-        // SAFETY: `raw` is live, and the null stream stands for the current context's.
-        let (device, green) = unsafe {
-            with_current(api, raw, || {
-                Ok((
-                    output(|device| api.cuCtxGetDevice(device))?,
-                    green_context(api, ptr::null_mut())?,
-                ))
-            })?
-        };
-        let device = driver.device_with(device)?;
-        if green.is_some() {
-            let kind = sys::CUdevResourceType::CU_DEV_RESOURCE_TYPE_SM;
-            // SAFETY: `raw` is live, and a resource of this type has the `sm` member.
-            let count = unsafe {
-                output(|share| api.cuCtxGetDevResource(raw, share, kind))?.variant1.sm.smCount
-            };
-            return Ok(Self::assemble(&device, raw, Kind::Green(device.context()?), count, keeper));
-        }
-        // SAFETY: both outputs are locals.
-        let active = output(|active| unsafe {
-            api.cuDevicePrimaryCtxGetState(device.as_raw(), &mut 0, active)
-        })?;
-        // Retaining an inactive primary context would create it.
-        let primary = (active != 0).then(|| device.context()).transpose()?;
-        Ok(primary.filter(|primary| primary.as_raw() == raw).unwrap_or_else(|| {
-            Self::assemble(&device, raw, Kind::Other, device.limits().multiprocessors, keeper)
-        }))
-    }
-
     /// The driver's handle.
     #[inline]
     pub fn as_raw(&self) -> sys::CUcontext {
@@ -255,50 +173,6 @@ impl Context {
         self.home().call(|api| unsafe { api.cuCtxResetPersistingL2Cache() })
     }
 
-    /// Lets work in this context use the buffers of `peer`. Dropping such a buffer then waits for
-    /// both contexts. `peer` holds this context, so two that reach each other are never released.
-    ///
-    /// # Errors
-    ///
-    /// If either is not a primary context, or the devices cannot reach each other.
-    #[doc(alias = "cuCtxEnablePeerAccess")]
-    pub fn enable_peer_access(&self, peer: &Self) -> Result<()> {
-        let (reader, peer) = (self.home(), peer.home());
-        if peer.is_reachable_from(reader.owner()) {
-            return Ok(());
-        }
-        if !matches!((&reader.0.kind, &peer.0.kind), (Kind::Primary, Kind::Primary))
-            || !ptr::eq(reader.api(), peer.api())
-        {
-            return Err(error!(
-                InvalidHandle,
-                "peer access is for primary contexts of one `Driver`; otherwise enable it yourself \
-                 and pass a `DevicePtr`"
-            ));
-        }
-        let already = [CUresult::CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED];
-        // SAFETY: `peer` is live, and 0 is the only flag value.
-        let enable =
-            |api: &Api| unless(&already, unsafe { api.cuCtxEnablePeerAccess(peer.as_raw(), 0) });
-        reader.enter(enable).map_err(|error| {
-            error.during(format_args!("{} cannot reach {}", self.device(), peer.device()))
-        })?;
-        lock(&peer.0.readers).push(reader.clone());
-        Ok(())
-    }
-
-    pub(super) fn is_reachable_from(&self, other: Owner) -> bool {
-        self.owner() == other
-            || lock(&self.home().0.readers).iter().any(|reader| reader.owner() == other)
-    }
-
-    /// Every context whose work may use this one's memory.
-    pub(super) fn users(&self) -> Vec<Self> {
-        let mut users = lock(&self.home().0.readers).clone();
-        users.push(self.home().clone());
-        users
-    }
-
     /// Runs a copy to or from the host, to its end.
     pub(super) fn copy(
         &self,
@@ -341,18 +215,6 @@ impl Context {
     pub(crate) fn call<R>(&self, call: impl FnOnce(&Api) -> Result<R, CallError>) -> Result<R> {
         self.enter(|api| Ok(call(api)?))
     }
-}
-
-/// # Safety
-///
-/// `stream` is live, or null with a context current.
-unsafe fn green_context(api: &Api, stream: sys::CUstream) -> Result<Option<sys::CUgreenCtx>> {
-    if !api.has("cuStreamGetGreenCtx") {
-        return Ok(None);
-    }
-    // SAFETY: the caller's contract.
-    let answer = output(|green| unsafe { api.cuStreamGetGreenCtx(stream, green) });
-    Ok(unless(&[CUresult::CUDA_ERROR_NOT_SUPPORTED], answer)?.filter(|green| !green.is_null()))
 }
 
 impl Drop for ContextInner {
