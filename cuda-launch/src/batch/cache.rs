@@ -2,9 +2,9 @@
 
 use std::collections::VecDeque;
 
+use super::PlainReason;
 use super::replay::Replay;
 use super::tape::Tape;
-use super::{PlainReason, Route};
 use crate::error::Result;
 use crate::runtime::Context;
 
@@ -64,35 +64,38 @@ impl Cache {
         &mut self.graphs[index].replay
     }
 
-    /// The index of a graph that now holds exactly the launches of `tape`.
+    /// The index of a graph whose tape is now `tape`, and whether it is new.
     pub(super) fn prepare(
         &mut self,
         context: &Context,
         tape: &Tape,
-    ) -> Result<Result<(usize, Route), PlainReason>> {
-        let prepared = match self.graphs.iter().position(|entry| entry.replay.tape.same_shape(tape))
+    ) -> Result<Result<(usize, bool), PlainReason>> {
+        if let Some(index) = self.graphs.iter().position(|entry| entry.replay.tape.same_shape(tape))
         {
-            Some(index) => {
-                let replay = &mut self.graphs[index].replay;
-                replay.tape.copy_values(tape);
-                let patched = replay.patch(context).map(|count| (index, Route::Replayed(count)));
-                patched.inspect_err(|_| drop(self.graphs.swap_remove(index)))
-            }
-            None => {
-                let index = match self.admit(tape.shape_hash()) {
-                    Ok(index) => index,
-                    Err(reason) => return Ok(Err(reason)),
-                };
-                Replay::build(context, tape).map(|replay| {
-                    self.graphs.push(Entry { replay, last_use: 0, next: index });
-                    if index + 1 < self.graphs.len() {
-                        self.graphs.swap_remove(index);
-                    }
-                    (index, Route::Built)
-                })
-            }
+            self.graphs[index].replay.tape.copy_values(tape);
+            return Ok(Ok((index, false)));
+        }
+        let index = match self.admit(tape.shape_hash()) {
+            Ok(index) => index,
+            Err(reason) => return Ok(Err(reason)),
         };
-        prepared.inspect_err(|_| self.note(tape.shape_hash(), self.runs + IDLE_RUNS)).map(Ok)
+        let replay = Replay::build(context, tape).inspect_err(|_| self.note_refusal(tape))?;
+        self.graphs.push(Entry { replay, last_use: 0, next: index });
+        if index + 1 < self.graphs.len() {
+            self.graphs.swap_remove(index);
+        }
+        Ok(Ok((index, true)))
+    }
+
+    /// Gives up the graph at `index`, which the driver would not patch.
+    pub(super) fn discard(&mut self, index: usize) -> Replay {
+        let replay = self.graphs.swap_remove(index).replay;
+        self.note_refusal(&replay.tape);
+        replay
+    }
+
+    fn note_refusal(&mut self, tape: &Tape) {
+        self.note(tape.shape_hash(), self.runs + IDLE_RUNS);
     }
 
     /// The place for a graph of this shape, if it is worth one now.

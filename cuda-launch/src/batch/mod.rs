@@ -24,7 +24,7 @@ use tape::{Cursor, Tape};
 /// Runs the same launches again and again at a fraction of their host time.
 ///
 /// Results and order are those of plain launches, whatever changes from run to run. A batch holds
-/// the kernels of its last run and of the up to 8 graphs that it keeps.
+/// the kernels of its last run and of the up to 8 shapes that it keeps.
 ///
 /// ```no_run
 /// # use cuda_launch::{Batch, Context, LaunchConfig};

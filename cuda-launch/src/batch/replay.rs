@@ -1,59 +1,121 @@
 //! Building a graph from a tape, and patching it to match another.
 #![allow(unsafe_code)]
 
+use std::ops::Range;
 use std::ptr;
 
 use super::tape::{Launch, Pointers, Tape};
 use crate::config::{Feature, Handle};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::launch::Geometry;
-use crate::runtime::{Context, Executable, Template, output};
+use crate::runtime::{Context, Executable, Stream, Template, output};
 use crate::sys::{self, Api, CUlaunchAttributeID as Id, CallError};
 
-/// A chain of kernel nodes, and the tape of what each holds, or will once it is patched.
+/// A shape of so many launches is split once so many runs in a row have changed most of them.
+const LONG: usize = 96;
+const BUSY_RUNS: u32 = 8;
+
+/// A shape's graph, and the tape of what each node holds, or will once it is patched.
 pub(super) struct Replay {
-    pub(super) executable: Executable,
-    nodes: Vec<Handle<sys::CUgraphNode_st>>,
-    /// Dropped after the graph, since it holds the kernels.
+    /// One, or two after a [`split`](Self::split).
+    parts: Vec<Part>,
+    /// Dropped after the graphs, since it holds the kernels.
     pub(super) tape: Tape,
+    /// The runs in a row that changed most nodes. `None` once no split is to be tried.
+    busy_runs: Option<u32>,
 }
 
-impl Replay {
-    pub(super) fn build(context: &Context, tape: &Tape) -> Result<Self> {
-        let mut nodes: Vec<Handle<_>> = Vec::with_capacity(tape.len());
+/// A chain of kernel nodes for some launches of a tape.
+struct Part {
+    executable: Executable,
+    nodes: Vec<Handle<sys::CUgraphNode_st>>,
+    launches: Range<usize>,
+}
+
+/// A patch has failed, so the graph matches no tape any more.
+pub(super) struct Stale {
+    /// How many launches were enqueued before that.
+    pub(super) done: usize,
+    pub(super) error: Error,
+}
+
+impl Part {
+    fn build(context: &Context, tape: &Tape, launches: Range<usize>) -> Result<Self> {
+        let mut nodes: Vec<Handle<_>> = Vec::with_capacity(launches.len());
         let template = context.enter(|api| {
             // SAFETY: 0 is the only flag value, and the new graph is ours.
             let template =
                 unsafe { Template::adopt(context, output(|graph| api.cuGraphCreate(graph, 0))?) };
-            for launch in tape.launches() {
+            for launch in tape.launches(launches.clone()) {
                 let previous = nodes.last().map(|node| node.0);
                 // SAFETY: `previous` is a node of this graph, and the tape holds the kernel.
-                nodes.push(Handle(unsafe {
-                    append(api, &template, previous, launch, &tape.inherited)?
-                }));
+                let node = unsafe { append(api, &template, previous, launch, &tape.inherited)? };
+                nodes.push(Handle(node));
             }
             Ok(template)
         })?;
         let executable = template.instantiate(tape.features().has(Feature::Priority))?;
-        Ok(Self { executable, nodes, tape: tape.duplicate() })
+        Ok(Self { executable, nodes, launches })
     }
 
-    /// Brings the nodes up to date with the tape, and counts those that had changed. Earlier
-    /// launches of the graph are not affected, even while they are in flight.
-    pub(super) fn patch(&mut self, context: &Context) -> Result<usize> {
-        if !self.tape.has_changes() {
-            return Ok(0);
-        }
+    /// Earlier launches of the graph are not affected, even while they are in flight. The parts
+    /// before this one are patched already.
+    fn patch(&self, api: &Api, tape: &mut Tape) -> Result<usize, CallError> {
         let (executable, mut pointers) = (self.executable.as_raw(), Pointers::new());
-        context.call(|api| {
-            self.tape.take_changes(|index, launch| {
-                let parameters = parameters(launch, &mut pointers);
-                // SAFETY: the node is of this graph, and was built from the same kernel.
-                unsafe {
-                    api.cuGraphExecKernelNodeSetParams(executable, self.nodes[index].0, &parameters)
-                }
-            })
+        tape.take_changes(self.launches.end, |index, launch| {
+            let (node, parameters) =
+                (self.nodes[index - self.launches.start], parameters(launch, &mut pointers));
+            // SAFETY: the node is of this graph, and was built from the same kernel.
+            unsafe { api.cuGraphExecKernelNodeSetParams(executable, node.0, &parameters) }
         })
+    }
+}
+
+impl Replay {
+    pub(super) fn build(context: &Context, tape: &Tape) -> Result<Self> {
+        let parts = vec![Part::build(context, tape, 0..tape.len())?];
+        Ok(Self { parts, tape: tape.duplicate(), busy_runs: (tape.len() >= LONG).then_some(0) })
+    }
+
+    /// Enqueues the launches of the tape, and counts the nodes that had to be patched.
+    ///
+    /// # Safety
+    ///
+    /// The stream's context is current, and each launch meets the contract of [`Stream::launch`].
+    pub(super) unsafe fn run(&mut self, stream: &Stream) -> Result<Result<usize, Stale>> {
+        let mut patched = 0;
+        for part in &mut self.parts {
+            match part.patch(stream.context().api(), &mut self.tape) {
+                Ok(count) => patched += count,
+                Err(call) => {
+                    return Ok(Err(Stale { done: part.launches.start, error: call.into() }));
+                }
+            }
+            // SAFETY: the caller's contract, and the part now holds its launches.
+            unsafe { part.executable.launch(stream)? };
+        }
+        let is_busy = 2 * patched > self.tape.len();
+        self.busy_runs = self.busy_runs.map(|runs| if is_busy { runs + 1 } else { 0 });
+        if self.busy_runs.take_if(|runs| *runs == BUSY_RUNS).is_some() {
+            // If the driver refuses, the whole graph still serves.
+            let _ = self.split(stream.context());
+        }
+        Ok(Ok(patched))
+    }
+
+    /// Patching a node takes about a third as long as running the smallest kernel. So with the
+    /// first third in a graph of its own, the device runs that while the host patches the rest.
+    /// The cut never goes through a PDL edge.
+    fn split(&mut self, context: &Context) -> Result<()> {
+        let (tape, len) = (&self.tape, self.tape.len());
+        if let Some(offset) =
+            tape.launches(len / 3..len * 2 / 3).position(|launch| !launch.has_pdl())
+        {
+            let cut = len / 3 + offset;
+            self.parts =
+                vec![Part::build(context, tape, 0..cut)?, Part::build(context, tape, cut..len)?];
+        }
+        Ok(())
     }
 }
 
@@ -90,7 +152,7 @@ unsafe fn append(
     const PDL: Id = Id::CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION;
     let own = launch.attributes();
     let has = |id| own.iter().any(|attribute| attribute.id == id);
-    let (overlapped, awaited) = if has(PDL) { (previous, None) } else { (None, previous) };
+    let (overlapped, awaited) = if launch.has_pdl() { (previous, None) } else { (None, previous) };
     let (awaited, count) =
         awaited.as_ref().map_or((ptr::null(), 0), |node| (ptr::from_ref(node), 1));
     let mut pointers = Pointers::new();

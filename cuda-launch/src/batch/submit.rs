@@ -4,6 +4,7 @@
 use smallvec::SmallVec;
 
 use super::cache::Cache;
+use super::replay::Stale;
 use super::tape::{Cursor, Pointers, Tape, same_attributes};
 use super::{PlainReason, Route, inherited};
 use crate::config::{Feature, Features};
@@ -33,33 +34,39 @@ pub(super) unsafe fn submit(
 ) -> Result<Route> {
     // Entered once, so that every call below finds the context current.
     stream.context().enter(|_| {
-        // SAFETY: the caller's contract, and a chosen graph holds exactly the run's launches.
+        let (index, is_new) = match find_graph(stream, cache, followed, fresh)? {
+            Ok(found) => found,
+            // SAFETY: the caller's contract.
+            Err(reason) => return unsafe { launch_plainly(stream, fresh, 0, reason) },
+        };
+        // SAFETY: the caller's contract, and the graph's tape is this run.
         unsafe {
-            match find_graph(stream, cache, followed, fresh)? {
-                Ok((index, route)) => cache.choose(index).executable.launch(stream).map(|()| route),
-                Err(reason) => launch_plainly(stream, fresh).map(|()| Route::Plain(reason)),
+            match cache.choose(index).run(stream)? {
+                Ok(_) if is_new => Ok(Route::Built),
+                Ok(patched) => Ok(Route::Replayed(patched)),
+                Err(Stale { done, error }) => match cache.discard(index) {
+                    _ if error.kind() == ErrorKind::Fault => Err(error),
+                    replay => launch_plainly(stream, &replay.tape, done, PlainReason::GraphRefused),
+                },
             }
         }
     })
 }
 
-/// Without a graph, the run is left on `fresh`.
+/// As [`Cache::prepare`]. Without a graph, the run is left on `fresh`.
 fn find_graph(
     stream: &Stream,
     cache: &mut Cache,
     followed: Option<(usize, Cursor)>,
     fresh: &mut Tape,
-) -> Result<Result<(usize, Route), PlainReason>> {
+) -> Result<Result<(usize, bool), PlainReason>> {
     if let Some((index, cursor)) = followed
         && let Some(replay) = cache.get(index)
     {
         if cursor.launch == replay.tape.len() && !stream.is_capturing()? {
             inherited::read(stream, &mut fresh.inherited)?;
-            // If the patch fails, the general way below tries again and deals with it.
-            if same_attributes(&fresh.inherited, &replay.tape.inherited)
-                && let Ok(count) = replay.patch(stream.context())
-            {
-                return Ok(Ok((index, Route::Replayed(count))));
+            if same_attributes(&fresh.inherited, &replay.tape.inherited) {
+                return Ok(Ok((index, false)));
             }
         }
         fresh.copy_start(&replay.tape, cursor);
@@ -89,12 +96,19 @@ fn obstacle(stream: &Stream, tape: &Tape) -> Result<Option<PlainReason>> {
     })
 }
 
+/// Enqueues the launches from `first` on.
+///
 /// # Safety
 ///
 /// As for [`submit`].
-unsafe fn launch_plainly(stream: &Stream, tape: &Tape) -> Result<()> {
+unsafe fn launch_plainly(
+    stream: &Stream,
+    tape: &Tape,
+    first: usize,
+    reason: PlainReason,
+) -> Result<Route> {
     let (mut attributes, mut pointers) = (SmallVec::<[_; marshal::MOST]>::new(), Pointers::new());
-    for (done, launch) in tape.launches().enumerate() {
+    for (done, launch) in (first..).zip(tape.launches(first..tape.len())) {
         attributes.clear();
         attributes.extend_from_slice(launch.attributes());
         let (function, arguments) = (launch.function(), launch.arguments(&mut pointers));
@@ -106,5 +120,5 @@ unsafe fn launch_plainly(stream: &Stream, tape: &Tape) -> Result<()> {
                 ))
             })?;
     }
-    Ok(())
+    Ok(Route::Plain(reason))
 }

@@ -11,7 +11,7 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 
 use super::words::{Arguments, Words, update};
-use crate::config::{Dim3, Features};
+use crate::config::{Dim3, Feature, Features};
 use crate::launch::{Geometry, Plan, marshal};
 use crate::runtime::Function;
 use crate::sys::CUlaunchAttribute as Attribute;
@@ -206,30 +206,27 @@ impl Tape {
         }
     }
 
-    pub(super) fn has_changes(&self) -> bool {
-        self.changes.iter().any(|&bits| bits != 0)
-    }
-
-    /// Calls `apply` for each launch that has changed, and counts them. After an error they all
-    /// still count as changed.
+    /// Calls `apply` for each launch before `end` that has changed, and counts them.
     pub(super) fn take_changes<E>(
         &mut self,
+        end: usize,
         mut apply: impl FnMut(usize, Launch<'_>) -> Result<(), E>,
     ) -> Result<usize, E> {
         let mut count = 0;
-        for (group, mut bits) in self.changes.iter().copied().enumerate() {
-            while bits != 0 {
-                let index = group * 64 + bits.trailing_zeros() as usize;
+        for group in 0..end.div_ceil(64) {
+            while let bits @ 1.. = self.changes[group]
+                && let index = group * 64 + bits.trailing_zeros() as usize
+                && index < end
+            {
                 apply(index, Launch { tape: self, node: &self.nodes[index] })?;
-                (bits, count) = (bits & (bits - 1), count + 1);
+                (self.changes[group], count) = (bits & (bits - 1), count + 1);
             }
         }
-        self.changes.fill(0);
         Ok(count)
     }
 
-    pub(super) fn launches(&self) -> impl Iterator<Item = Launch<'_>> {
-        self.nodes.iter().map(|node| Launch { tape: self, node })
+    pub(super) fn launches(&self, range: Range<usize>) -> impl Iterator<Item = Launch<'_>> {
+        self.nodes[range].iter().map(|node| Launch { tape: self, node })
     }
 
     /// Those of the launch at `cursor`, if there is one.
@@ -275,6 +272,10 @@ impl<'t> Launch<'t> {
             block: Dim3::new(plane & 0xffff, plane >> 16, depth),
             shared,
         }
+    }
+
+    pub(super) fn has_pdl(self) -> bool {
+        self.node.features.has(Feature::Pdl)
     }
 
     pub(super) fn attributes(self) -> &'t [Attribute] {

@@ -59,10 +59,12 @@ fn random_batches_equal_plain_launches() {
     for run in 0..3000u64 {
         // A few shapes at a time, which drift. Most values come again, and some do not.
         let shape = run / 300 * 3 + random.u64(..5);
-        let count = Rng::with_seed(shape).u64(1..30);
+        // Some are long and change much, so that their graph is cut in two.
+        let is_long = shape % 7 == 0;
+        let count = Rng::with_seed(shape).u64(1..30) + if is_long { 100 } else { 0 };
         let steps: Vec<_> = (0..count)
             .map(|index| {
-                let values = if random.u8(..4) == 0 { random.u64(..) } else { index };
+                let values = if is_long || random.u8(..4) == 0 { random.u64(..) } else { index };
                 step(&mut Rng::with_seed(shape << 8 | index), &mut Rng::with_seed(values))
             })
             .collect();

@@ -85,7 +85,14 @@ fn each_attribute_is_sent_from_its_version_on_and_refused_or_left_out_before() {
                 let error = rig.refuses(config, DriverTooOld, &[&found, &needed]);
                 assert_eq!(numbers(&error), (version.into(), since.into()));
                 assert!(!rig.stream.context().device().supports(error.feature().unwrap()));
-                assert!(hint.is_none() || error.to_string().contains("where_supported"));
+                let is_needed = ["cluster=", "programmatic_event", "completion_event"]
+                    .iter()
+                    .any(|name| text.starts_with(name));
+                assert!(error.to_string().contains(if is_needed {
+                    "Device::supports"
+                } else {
+                    "where_supported"
+                }));
             }
             if let Some(config) = hint.map(|hint| one.where_supported(hint)) {
                 assert_eq!(rig.attributes(config), if version >= since { text } else { "" });

@@ -361,3 +361,49 @@ fn launches_meant_for_a_discarded_capture_never_run() {
     assert!(driver.kernels().is_empty());
     Batch::new(&stream).run(|_| other.begin_capture().map(drop)).unwrap();
 }
+
+#[test]
+fn a_long_shape_that_keeps_changing_is_cut_in_two_but_not_through_pdl() {
+    let Rig { stream, driver, .. } = rig();
+    let kernel = load::<(u32,)>(&stream, &declared(90, &[".u32 a"], "", 0), "k");
+    // The launches, how many of them change, which have PDL, and how many the first graph gets.
+    for (count, changing, pdl, first) in [
+        (96, 49, 0..0, 32),
+        (200, 200, 60..70, 70),
+        (200, 200, 1..200, 200),
+        (95, 95, 0..0, 95),
+        (96, 48, 0..0, 96),
+    ] {
+        let mut batch = Batch::new(&stream);
+        for run in 0..14 {
+            let config = |index| if pdl.contains(&index) { one().pdl() } else { one() };
+            let value = |index| if index >= count - changing { run + index } else { 0 };
+            if run == 13 {
+                driver.tell(format!("fail {} 1 0", changing));
+            }
+            let report = batch
+                .run(|on| {
+                    (0..count)
+                        .try_for_each(|index| record(on, &kernel, config(index), (value(index),)))
+                })
+                .unwrap();
+            let lines = driver.record();
+            let kernels = |lines: &[String]| {
+                Vec::from_iter(lines.iter().filter(|line| line.starts_with("kernel")).cloned())
+            };
+            (0..count).for_each(|index| {
+                launch(&stream, &kernel, config(index), (value(index),)).unwrap()
+            });
+            assert_eq!(kernels(&lines), kernels(&driver.record()), "run {run}");
+            if run == 13 {
+                assert_eq!(report.route(), Plain(GraphRefused));
+            } else if run > 1 {
+                let first_graph = lines.split(|line| line == "cuGraphLaunch").nth(1).unwrap();
+                assert_eq!(
+                    (report.route(), kernels(first_graph).len() as u32),
+                    (Replayed(changing as usize), if run < 10 { count } else { first })
+                );
+            }
+        }
+    }
+}

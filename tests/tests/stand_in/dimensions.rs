@@ -71,6 +71,7 @@ fn grids_come_out_in_blocks() {
         (config(Grid::clusters(4), 32).cluster(2), "8x1x1"),
         (config(Grid::clusters((4, 3, 2)), 32).cluster((1, 2, 3)), "4x6x6"),
         (config(Grid::blocks(4), 32).cluster(2), "4x1x1"),
+        (config((1, 65534), 32).cluster((1, 2)), "1x65534x1"),
         (config(Dim3::new(4, 6, 2), 32).cluster((2, 2, 2)), "4x6x2"),
         (config(Grid::fill_device(), 1024), "264x1x1"),
         (config(Grid::fill_device(), 1024).cluster((2, 2)), "128x2x1"),

@@ -108,6 +108,10 @@ fn clusters_bound_a_cooperative_grid_further() {
     let rig = rig();
     let config = |blocks| LaunchConfig::new(blocks, 1024).cluster(8).cooperative();
     rig.sent(config(256));
+    // And blocks bound it where the driver counts more clusters than those can make.
+    let other = Rig::new(NEWEST, H100, "");
+    other.driver.tell("script 1024 0 8 1 1 2 40 8 0");
+    assert_eq!(other.refuses(config(272), CooperativeGrid, &[]).limit(), Some(264));
     assert_eq!(
         numbers(&rig.refuses(config(264), CooperativeGrid, &["clusters of 8x1x1"])),
         (264, 256)
@@ -145,6 +149,11 @@ fn a_carveout_under_which_the_grid_may_not_fit_is_refused() {
         [0, 100].map(|percent| loaded.blocks_per_multiprocessor(&config(1, percent)).unwrap()),
         [1, 2]
     );
+
+    let fixed = load::<()>(&rig.stream, &declared(90, &[], "", 40_000), "k")
+        .on(rig.stream.context())
+        .unwrap();
+    assert_eq!(fixed.blocks_per_multiprocessor(&config(1, 50).shared::<u8>(20_000)).unwrap(), 2);
 
     // With clusters, the driver is asked about blocks of which just as few fit.
     for (percent, each) in [(10, 1), (28, 3), (43, 4), (57, 6)] {
