@@ -1,7 +1,8 @@
 //! `package`: packages both crates, and builds the README's first example on them from outside
-//! the checkout: from the packages, and from the repository's last commit.
+//! the checkout: from the packages, and from a git URL.
 
 use std::fs;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result};
@@ -29,7 +30,8 @@ pub fn run() -> Result<()> {
         "cuda-launch = {{ path = '../cuda-launch-{VERSION}' }}\n\
          [patch.crates-io]\ncuda-launch-sys = {{ path = '../cuda-launch-sys-{VERSION}' }}"
     );
-    let committed = format!("cuda-launch = {{ git = 'file://{}' }}", shell::root().display());
+    let committed =
+        format!("cuda-launch = {{ git = 'file://{}' }}", snapshot(outside.path())?.display());
     for (name, dependency) in [("from-packages", packaged), ("from-git", committed)] {
         println!("{name}");
         let folder = outside.path().join(name);
@@ -46,4 +48,26 @@ pub fn run() -> Result<()> {
         )?;
     }
     Ok(())
+}
+
+/// A new repository of the working tree, which may itself be shallow, dirty or no repository.
+fn snapshot(parent: &Path) -> Result<PathBuf> {
+    let repository = parent.join("repository");
+    fs::create_dir(&repository)?;
+    let git = || {
+        let mut command = Command::new("git");
+        command.current_dir(&repository).args([
+            "-c",
+            "user.name=xtask",
+            "-c",
+            "user.email=",
+            "-c",
+            "commit.gpgsign=false",
+        ]);
+        command
+    };
+    shell::run(git().args(["init", "--quiet"]))?;
+    shell::run(git().arg("--work-tree").arg(shell::root()).args(["add", "--all"]))?;
+    shell::run(git().args(["commit", "--quiet", "--message", "The working tree"]))?;
+    Ok(repository)
 }

@@ -407,3 +407,40 @@ fn a_long_shape_that_keeps_changing_is_cut_in_two_but_not_through_pdl() {
         }
     }
 }
+
+#[test]
+fn any_change_of_an_attribute_makes_a_new_shape() {
+    let rig = rig();
+    let base = LaunchConfig::new((6, 6, 6), 1);
+    let mut configs =
+        vec![base, base.pdl(), base.cooperative(), base.priority(-1), base.priority(-2)];
+    configs.extend(
+        [(1, 1, 1), (2, 1, 1), (3, 1, 1), (1, 2, 1), (1, 3, 1), (1, 1, 2), (1, 1, 3)]
+            .map(|shape| base.cluster(shape)),
+    );
+    for (index, &first) in configs.iter().enumerate() {
+        for &second in configs.iter().take(index).chain(&configs[index + 1..]) {
+            let mut batch = Batch::new(&rig.stream);
+            let routes = [first, first, second, first]
+                .map(|last| run(&mut batch, &rig, &[base, base, last]));
+            assert_eq!(
+                routes,
+                [Plain(NewShape), Built, Plain(NewShape), Replayed(0)],
+                "{first:?}, {second:?}"
+            );
+        }
+    }
+}
+
+#[test]
+fn a_fault_met_while_building_a_graph_is_reported() {
+    let rig = rig();
+    let mut batch = Batch::new(&rig.stream);
+    run(&mut batch, &rig, &[one(); 3]);
+    rig.driver.tell("fail cuGraphCreate 700 0");
+    refused(
+        batch.run(|on| (0..3).try_for_each(|_| record(on, &rig.kernel, one(), ()))),
+        Fault,
+        &["cuGraphCreate"],
+    );
+}
