@@ -204,12 +204,17 @@ fn a_few_shapes_are_kept_and_an_idle_one_gives_way() {
 }
 
 #[test]
-fn a_kernels_new_setting_makes_a_new_shape() {
+fn a_new_setting_of_a_kernel_or_the_stream_makes_a_new_shape() {
     let rig = rig();
     let mut batch = Batch::new(&rig.stream);
     assert_eq!([(); 3].map(|()| run(&mut batch, &rig, &[one(); 3]))[2], Replayed(0));
     rig.kernel.on(rig.stream.context()).unwrap().set_carveout(Some(0)).unwrap();
     assert_eq!(run(&mut batch, &rig, &[one(); 3]), Plain(NewShape));
+    rig.stream.set_priority(-1).unwrap();
+    assert_eq!(
+        [(); 3].map(|()| run(&mut batch, &rig, &[one(); 3])),
+        [Plain(NewShape), Built, Replayed(0)]
+    );
 }
 
 #[test]
@@ -312,7 +317,7 @@ fn work_that_would_overtake_the_recording_is_refused() {
         .map(|raw| unsafe { Stream::from_raw(context, raw) }.unwrap());
     launch(&stream, &kernel, one(), ()).unwrap();
     let run = Batch::new(&stream).run(|on| {
-        record(on, &kernel, one().completion_event(&promised), ())?;
+        (0..2).try_for_each(|_| record(on, &kernel, one().completion_event(&promised), ()))?;
         for result in [
             launch(&stream, &kernel, one(), ()),
             launch(&alias, &kernel, one(), ()),
@@ -341,10 +346,10 @@ fn work_that_would_overtake_the_recording_is_refused() {
             refused(result, BatchOrder, &["Batch::run"]);
         }
         launch(&other, &kernel, one(), ())?;
-        Batch::new(&other).run(|on| record(on, &kernel, one(), ()))?;
+        Batch::new(&other).run(|on| record(on, &kernel, one().completion_event(&free), ()))?;
         other.record(&free)
     });
-    assert_eq!((run.unwrap().launches(), driver.kernels().len()), (1, 4));
+    assert_eq!((run.unwrap().launches(), driver.kernels().len()), (2, 5));
 }
 
 #[test]

@@ -75,11 +75,16 @@ fn a_graph_replays_only_in_its_context_and_outside_a_capture() {
     let driver = StandIn::new(NEWEST);
     let [stream, other] = driver.streams([H100, A100]);
     let graph = stream.begin_capture().unwrap().finish().unwrap();
-    assert_ne!(graph.as_raw().addr(), graph.as_raw_exec().addr());
+    assert!(!graph.as_raw().is_null() && graph.as_raw_exec().addr() > graph.as_raw().addr());
     refused(replay(&graph, &other), WrongContext, &["graph"]);
     let capture = stream.begin_capture().unwrap();
     refused(replay(&graph, &stream), Capture, &[]);
     other.context().synchronize().unwrap();
+    drop(other.zeros::<u8>(1).unwrap());
+    assert!(
+        !driver.live().iter().any(|kind| kind == "memory"),
+        "another context's drop is not put off"
+    );
     capture.finish().unwrap();
     // SAFETY: the handle is always valid.
     refused(

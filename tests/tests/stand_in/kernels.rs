@@ -43,6 +43,7 @@ fn the_best_block_keeps_the_most_threads_resident() {
         (H100, ".maxntid 20, 1, 1", best, 20),
         (H100, "", best.shared_per_thread::<u8>(200), 576),
         (H100, "", best.shared::<u8>(100_000).shared_per_thread::<u8>(200), 640),
+        (H100, "", best.shared_per_thread::<u8>(5_000), 32),
         (H100, "", best.shared_per_thread::<u8>(10_000), 23),
     ] {
         let rig = Rig::new(NEWEST, device, directives);
@@ -66,10 +67,13 @@ fn the_occupancy_queries_answer_for_a_configuration() {
         (rig.kernel.on(rig.stream.context()).unwrap(), LaunchConfig::new(0, 512));
     assert_eq!(loaded.blocks_per_multiprocessor(&config).unwrap(), 4);
     assert_eq!(loaded.blocks_per_multiprocessor(&config.shared::<u8>(100_000)).unwrap(), 2);
-    assert_eq!(
-        [2, 4].map(|size| loaded.active_clusters(&config.cluster(size)).unwrap()),
-        [256, 128]
-    );
+    for shapes in [[(2, 1, 1), (8, 1, 1)], [(1, 2, 1), (1, 8, 1)], [(1, 1, 2), (1, 1, 8)]] {
+        assert_eq!(
+            shapes.map(|shape| loaded.active_clusters(&config.cluster(shape)).unwrap()),
+            [256, 64]
+        );
+    }
+    assert!(rig.driver.lines("set 14").is_empty(), "a cluster of 8 needs no opt-in");
     assert_eq!(
         [config, config.non_portable_cluster()]
             .map(|config| loaded.largest_cluster(&config).unwrap()),
