@@ -123,7 +123,7 @@ void run(const Launch *launch, Object *stream) {
     note(")\n");
 }
 
-void inherit(Launch *launch, const Object *stream) {
+static void inherit(Launch *launch, const Object *stream) {
     for (int id = 0; id < ATTRIBUTES; id++) {
         if (stream->attributes->has[id] && !launch->attributes.has[id]) {
             launch->attributes.has[id] = true, launch->attributes.of[id] = stream->attributes->of[id];

@@ -185,7 +185,6 @@ int read_config(Launch *launch, const Config *config, Object *function);
 int validate(const Launch *launch, Object *context);
 void copy_arguments(Launch *launch, void **arguments);
 void run(const Launch *launch, Object *stream);
-void inherit(Launch *launch, const Object *stream);
 
 /* graph.c */
 Launch *add_node(Object *graph, const Launch *launch);

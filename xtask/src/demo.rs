@@ -11,8 +11,7 @@ use crate::shell;
 pub fn run(file: Option<&String>) -> Result<()> {
     let build =
         "build --quiet --release --package cuda-launch --example histogram --example devices";
-    let (histogram, devices) =
-        (shell::executable(build, "histogram")?, shell::executable(build, "devices")?);
+    let [histogram, devices] = shell::executables_named(build, ["histogram", "devices"])?;
     let file = file.map_or_else(|| shell::root().join("README.md"), Into::into);
     let probe = Command::new(devices).output()?;
     if probe.status.success() {

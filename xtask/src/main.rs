@@ -28,7 +28,8 @@ fn dispatch(command: &str, arguments: &[String]) -> Result<()> {
     // These are programs of the tests package, since they need the library and the stand-in.
     let program = |options: &str| {
         let build = format!("build --quiet --package cuda-launch-tests --bin {command} {options}");
-        shell::run(std::process::Command::new(shell::executable(&build, command)?).args(arguments))
+        let [executable] = shell::executables_named(&build, [command])?;
+        shell::run(std::process::Command::new(executable).args(arguments))
     };
     match (command, arguments) {
         ("demo", [] | [_]) => demo::run(arguments.first()),

@@ -1,9 +1,10 @@
 //! Running other programs, and the folders that commands share.
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use serde_json::Value;
 
 pub fn root() -> &'static Path {
@@ -64,10 +65,16 @@ pub fn out_dir(package: &str) -> Result<PathBuf> {
     Ok(found.with_context(|| format!("{package} has no build script"))?.into())
 }
 
-/// Runs a cargo build and returns the executable called `name`.
-pub fn executable(arguments: &str, name: &str) -> Result<PathBuf> {
-    let found = executables(arguments)?.into_iter().find(|(built, _)| built == name);
-    Ok(found.with_context(|| format!("cargo built no {name}"))?.1)
+/// Runs a cargo build and returns the executables with these names.
+pub fn executables_named<const N: usize>(
+    arguments: &str,
+    names: [&str; N],
+) -> Result<[PathBuf; N]> {
+    let mut built: HashMap<String, PathBuf> = executables(arguments)?.into_iter().collect();
+    if let Some(name) = names.iter().find(|name| !built.contains_key(**name)) {
+        bail!("cargo built no {name}");
+    }
+    Ok(names.map(|name| built.remove(name).unwrap_or_default()))
 }
 
 /// Writes `text` to `path`, or with `check` fails if the file holds anything else.
