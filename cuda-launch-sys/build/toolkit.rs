@@ -5,6 +5,7 @@ use std::path::Path;
 
 /// Types that `toolkit` takes from the crate root, so that values pass between the two.
 const SHARED: &[&str] = &[
+    "CUarray_st",
     "CUctx_st",
     "CUevent_st",
     "CUfunc_st",

@@ -1,8 +1,11 @@
 // Written by `cargo xtask regen`. Do not edit.
 
+pub const CU_GRAPH_COND_ASSIGN_DEFAULT: u32 = 1;
 pub const CU_GRAPH_KERNEL_NODE_PORT_DEFAULT: u32 = 0;
 pub const CU_GRAPH_KERNEL_NODE_PORT_PROGRAMMATIC: u32 = 1;
 pub const CU_GRAPH_KERNEL_NODE_PORT_LAUNCH_ORDER: u32 = 2;
+pub const CU_MEMHOSTALLOC_PORTABLE: u32 = 1;
+pub const CU_MEMHOSTALLOC_DEVICEMAP: u32 = 2;
 pub type cuuint32_t = u32;
 pub type cuuint64_t = u64;
 pub type CUdeviceptr_v2 = ::core::ffi::c_ulonglong;
@@ -35,6 +38,12 @@ pub struct CUkern_st {
 pub type CUkernel = *mut CUkern_st;
 #[repr(C)]
 #[derive(Debug)]
+pub struct CUarray_st {
+    _unused: [u8; 0],
+}
+pub type CUarray = *mut CUarray_st;
+#[repr(C)]
+#[derive(Debug)]
 pub struct CUevent_st {
     _unused: [u8; 0],
 }
@@ -63,6 +72,7 @@ pub struct CUgraphExec_st {
     _unused: [u8; 0],
 }
 pub type CUgraphExec = *mut CUgraphExec_st;
+pub type CUgraphConditionalHandle = cuuint64_t;
 #[repr(C)]
 #[derive(Debug)]
 pub struct CUgraphDeviceUpdatableNode_st {
@@ -732,6 +742,26 @@ impl CUfunction_attribute_enum {
 #[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct CUfunction_attribute_enum(pub ::core::ffi::c_uint);
 pub use self::CUfunction_attribute_enum as CUfunction_attribute;
+impl CUfunc_cache_enum {
+    pub const CU_FUNC_CACHE_PREFER_NONE: CUfunc_cache_enum = CUfunc_cache_enum(0);
+    pub const CU_FUNC_CACHE_PREFER_SHARED: CUfunc_cache_enum = CUfunc_cache_enum(1);
+    pub const CU_FUNC_CACHE_PREFER_L1: CUfunc_cache_enum = CUfunc_cache_enum(2);
+    pub const CU_FUNC_CACHE_PREFER_EQUAL: CUfunc_cache_enum = CUfunc_cache_enum(3);
+}
+#[repr(transparent)]
+#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+pub struct CUfunc_cache_enum(pub ::core::ffi::c_uint);
+pub use self::CUfunc_cache_enum as CUfunc_cache;
+impl CUmemorytype_enum {
+    pub const CU_MEMORYTYPE_HOST: CUmemorytype_enum = CUmemorytype_enum(1);
+    pub const CU_MEMORYTYPE_DEVICE: CUmemorytype_enum = CUmemorytype_enum(2);
+    pub const CU_MEMORYTYPE_ARRAY: CUmemorytype_enum = CUmemorytype_enum(3);
+    pub const CU_MEMORYTYPE_UNIFIED: CUmemorytype_enum = CUmemorytype_enum(4);
+}
+#[repr(transparent)]
+#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+pub struct CUmemorytype_enum(pub ::core::ffi::c_uint);
+pub use self::CUmemorytype_enum as CUmemorytype;
 impl CUjit_option_enum {
     pub const CU_JIT_MAX_REGISTERS: CUjit_option_enum = CUjit_option_enum(0);
     pub const CU_JIT_THREADS_PER_BLOCK: CUjit_option_enum = CUjit_option_enum(1);
@@ -929,6 +959,148 @@ impl Default for CUDA_KERNEL_NODE_PARAMS_st {
     }
 }
 pub type CUDA_KERNEL_NODE_PARAMS_v1 = CUDA_KERNEL_NODE_PARAMS_st;
+#[repr(C)]
+#[derive(Debug, Default, Copy, Clone)]
+pub struct CUDA_MEMSET_NODE_PARAMS_st {
+    pub dst: CUdeviceptr,
+    pub pitch: usize,
+    pub value: ::core::ffi::c_uint,
+    pub elementSize: ::core::ffi::c_uint,
+    pub width: usize,
+    pub height: usize,
+}
+#[allow(clippy::unnecessary_operation, clippy::identity_op)]
+const _: () = {
+    [
+        "Size of CUDA_MEMSET_NODE_PARAMS_st",
+    ][::core::mem::size_of::<CUDA_MEMSET_NODE_PARAMS_st>() - 40usize];
+    [
+        "Alignment of CUDA_MEMSET_NODE_PARAMS_st",
+    ][::core::mem::align_of::<CUDA_MEMSET_NODE_PARAMS_st>() - 8usize];
+    [
+        "Offset of field: CUDA_MEMSET_NODE_PARAMS_st::dst",
+    ][::core::mem::offset_of!(CUDA_MEMSET_NODE_PARAMS_st, dst) - 0usize];
+    [
+        "Offset of field: CUDA_MEMSET_NODE_PARAMS_st::pitch",
+    ][::core::mem::offset_of!(CUDA_MEMSET_NODE_PARAMS_st, pitch) - 8usize];
+    [
+        "Offset of field: CUDA_MEMSET_NODE_PARAMS_st::value",
+    ][::core::mem::offset_of!(CUDA_MEMSET_NODE_PARAMS_st, value) - 16usize];
+    [
+        "Offset of field: CUDA_MEMSET_NODE_PARAMS_st::elementSize",
+    ][::core::mem::offset_of!(CUDA_MEMSET_NODE_PARAMS_st, elementSize) - 20usize];
+    [
+        "Offset of field: CUDA_MEMSET_NODE_PARAMS_st::width",
+    ][::core::mem::offset_of!(CUDA_MEMSET_NODE_PARAMS_st, width) - 24usize];
+    [
+        "Offset of field: CUDA_MEMSET_NODE_PARAMS_st::height",
+    ][::core::mem::offset_of!(CUDA_MEMSET_NODE_PARAMS_st, height) - 32usize];
+};
+pub type CUDA_MEMSET_NODE_PARAMS_v1 = CUDA_MEMSET_NODE_PARAMS_st;
+pub type CUDA_MEMSET_NODE_PARAMS = CUDA_MEMSET_NODE_PARAMS_v1;
+impl CUgraphConditionalNodeType_enum {
+    pub const CU_GRAPH_COND_TYPE_IF: CUgraphConditionalNodeType_enum = CUgraphConditionalNodeType_enum(
+        0,
+    );
+    pub const CU_GRAPH_COND_TYPE_WHILE: CUgraphConditionalNodeType_enum = CUgraphConditionalNodeType_enum(
+        1,
+    );
+    pub const CU_GRAPH_COND_TYPE_SWITCH: CUgraphConditionalNodeType_enum = CUgraphConditionalNodeType_enum(
+        2,
+    );
+}
+#[repr(transparent)]
+#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+pub struct CUgraphConditionalNodeType_enum(pub ::core::ffi::c_uint);
+pub use self::CUgraphConditionalNodeType_enum as CUgraphConditionalNodeType;
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+#[non_exhaustive]
+pub struct CUDA_CONDITIONAL_NODE_PARAMS {
+    pub handle: CUgraphConditionalHandle,
+    pub type_: CUgraphConditionalNodeType,
+    pub size: ::core::ffi::c_uint,
+    pub phGraph_out: *mut CUgraph,
+    pub ctx: CUcontext,
+}
+#[allow(clippy::unnecessary_operation, clippy::identity_op)]
+const _: () = {
+    [
+        "Size of CUDA_CONDITIONAL_NODE_PARAMS",
+    ][::core::mem::size_of::<CUDA_CONDITIONAL_NODE_PARAMS>() - 32usize];
+    [
+        "Alignment of CUDA_CONDITIONAL_NODE_PARAMS",
+    ][::core::mem::align_of::<CUDA_CONDITIONAL_NODE_PARAMS>() - 8usize];
+    [
+        "Offset of field: CUDA_CONDITIONAL_NODE_PARAMS::handle",
+    ][::core::mem::offset_of!(CUDA_CONDITIONAL_NODE_PARAMS, handle) - 0usize];
+    [
+        "Offset of field: CUDA_CONDITIONAL_NODE_PARAMS::type_",
+    ][::core::mem::offset_of!(CUDA_CONDITIONAL_NODE_PARAMS, type_) - 8usize];
+    [
+        "Offset of field: CUDA_CONDITIONAL_NODE_PARAMS::size",
+    ][::core::mem::offset_of!(CUDA_CONDITIONAL_NODE_PARAMS, size) - 12usize];
+    [
+        "Offset of field: CUDA_CONDITIONAL_NODE_PARAMS::phGraph_out",
+    ][::core::mem::offset_of!(CUDA_CONDITIONAL_NODE_PARAMS, phGraph_out) - 16usize];
+    [
+        "Offset of field: CUDA_CONDITIONAL_NODE_PARAMS::ctx",
+    ][::core::mem::offset_of!(CUDA_CONDITIONAL_NODE_PARAMS, ctx) - 24usize];
+};
+impl Default for CUDA_CONDITIONAL_NODE_PARAMS {
+    fn default() -> Self {
+        let mut s = ::core::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::core::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+impl CUgraphNodeType_enum {
+    pub const CU_GRAPH_NODE_TYPE_KERNEL: CUgraphNodeType_enum = CUgraphNodeType_enum(0);
+    pub const CU_GRAPH_NODE_TYPE_MEMCPY: CUgraphNodeType_enum = CUgraphNodeType_enum(1);
+    pub const CU_GRAPH_NODE_TYPE_MEMSET: CUgraphNodeType_enum = CUgraphNodeType_enum(2);
+    pub const CU_GRAPH_NODE_TYPE_HOST: CUgraphNodeType_enum = CUgraphNodeType_enum(3);
+    pub const CU_GRAPH_NODE_TYPE_GRAPH: CUgraphNodeType_enum = CUgraphNodeType_enum(4);
+    pub const CU_GRAPH_NODE_TYPE_EMPTY: CUgraphNodeType_enum = CUgraphNodeType_enum(5);
+    pub const CU_GRAPH_NODE_TYPE_WAIT_EVENT: CUgraphNodeType_enum = CUgraphNodeType_enum(
+        6,
+    );
+    pub const CU_GRAPH_NODE_TYPE_EVENT_RECORD: CUgraphNodeType_enum = CUgraphNodeType_enum(
+        7,
+    );
+    pub const CU_GRAPH_NODE_TYPE_EXT_SEMAS_SIGNAL: CUgraphNodeType_enum = CUgraphNodeType_enum(
+        8,
+    );
+    pub const CU_GRAPH_NODE_TYPE_EXT_SEMAS_WAIT: CUgraphNodeType_enum = CUgraphNodeType_enum(
+        9,
+    );
+    pub const CU_GRAPH_NODE_TYPE_MEM_ALLOC: CUgraphNodeType_enum = CUgraphNodeType_enum(
+        10,
+    );
+    pub const CU_GRAPH_NODE_TYPE_MEM_FREE: CUgraphNodeType_enum = CUgraphNodeType_enum(
+        11,
+    );
+    pub const CU_GRAPH_NODE_TYPE_BATCH_MEM_OP: CUgraphNodeType_enum = CUgraphNodeType_enum(
+        12,
+    );
+    pub const CU_GRAPH_NODE_TYPE_CONDITIONAL: CUgraphNodeType_enum = CUgraphNodeType_enum(
+        13,
+    );
+    pub const CU_GRAPH_NODE_TYPE_MEMCPY_BATCH: CUgraphNodeType_enum = CUgraphNodeType_enum(
+        14,
+    );
+    pub const CU_GRAPH_NODE_TYPE_EXTERNAL_ENGINE: CUgraphNodeType_enum = CUgraphNodeType_enum(
+        17,
+    );
+    pub const CU_GRAPH_NODE_TYPE_FABRIC_CPY_BATCH: CUgraphNodeType_enum = CUgraphNodeType_enum(
+        18,
+    );
+}
+#[repr(transparent)]
+#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+pub struct CUgraphNodeType_enum(pub ::core::ffi::c_uint);
+pub use self::CUgraphNodeType_enum as CUgraphNodeType;
 impl CUgraphDependencyType_enum {
     pub const CU_GRAPH_DEPENDENCY_TYPE_DEFAULT: CUgraphDependencyType_enum = CUgraphDependencyType_enum(
         0,
@@ -1540,6 +1712,92 @@ pub use self::CUstreamCaptureMode_enum as CUstreamCaptureMode;
 pub use self::CUlaunchAttributeID as CUstreamAttrID;
 pub type CUstreamAttrValue_v1 = CUlaunchAttributeValue;
 pub type CUstreamAttrValue = CUstreamAttrValue_v1;
+impl CUexecAffinityType_enum {
+    pub const CU_EXEC_AFFINITY_TYPE_SM_COUNT: CUexecAffinityType_enum = CUexecAffinityType_enum(
+        0,
+    );
+}
+#[repr(transparent)]
+#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+pub struct CUexecAffinityType_enum(pub ::core::ffi::c_uint);
+pub use self::CUexecAffinityType_enum as CUexecAffinityType;
+#[repr(C)]
+#[derive(Debug, Default, Copy, Clone)]
+pub struct CUexecAffinitySmCount_st {
+    pub val: ::core::ffi::c_uint,
+}
+#[allow(clippy::unnecessary_operation, clippy::identity_op)]
+const _: () = {
+    [
+        "Size of CUexecAffinitySmCount_st",
+    ][::core::mem::size_of::<CUexecAffinitySmCount_st>() - 4usize];
+    [
+        "Alignment of CUexecAffinitySmCount_st",
+    ][::core::mem::align_of::<CUexecAffinitySmCount_st>() - 4usize];
+    [
+        "Offset of field: CUexecAffinitySmCount_st::val",
+    ][::core::mem::offset_of!(CUexecAffinitySmCount_st, val) - 0usize];
+};
+pub type CUexecAffinitySmCount_v1 = CUexecAffinitySmCount_st;
+pub type CUexecAffinitySmCount = CUexecAffinitySmCount_v1;
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct CUexecAffinityParam_st {
+    pub type_: CUexecAffinityType,
+    pub param: CUexecAffinityParam_st_param,
+}
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub union CUexecAffinityParam_st_param {
+    pub smCount: CUexecAffinitySmCount,
+}
+#[allow(clippy::unnecessary_operation, clippy::identity_op)]
+const _: () = {
+    [
+        "Size of CUexecAffinityParam_st_param",
+    ][::core::mem::size_of::<CUexecAffinityParam_st_param>() - 4usize];
+    [
+        "Alignment of CUexecAffinityParam_st_param",
+    ][::core::mem::align_of::<CUexecAffinityParam_st_param>() - 4usize];
+    [
+        "Offset of field: CUexecAffinityParam_st_param::smCount",
+    ][::core::mem::offset_of!(CUexecAffinityParam_st_param, smCount) - 0usize];
+};
+impl Default for CUexecAffinityParam_st_param {
+    fn default() -> Self {
+        let mut s = ::core::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::core::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+#[allow(clippy::unnecessary_operation, clippy::identity_op)]
+const _: () = {
+    [
+        "Size of CUexecAffinityParam_st",
+    ][::core::mem::size_of::<CUexecAffinityParam_st>() - 8usize];
+    [
+        "Alignment of CUexecAffinityParam_st",
+    ][::core::mem::align_of::<CUexecAffinityParam_st>() - 4usize];
+    [
+        "Offset of field: CUexecAffinityParam_st::type_",
+    ][::core::mem::offset_of!(CUexecAffinityParam_st, type_) - 0usize];
+    [
+        "Offset of field: CUexecAffinityParam_st::param",
+    ][::core::mem::offset_of!(CUexecAffinityParam_st, param) - 4usize];
+};
+impl Default for CUexecAffinityParam_st {
+    fn default() -> Self {
+        let mut s = ::core::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::core::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+pub type CUexecAffinityParam_v1 = CUexecAffinityParam_st;
+pub type CUexecAffinityParam = CUexecAffinityParam_v1;
 impl cudaError_enum {
     pub const CUDA_SUCCESS: cudaError_enum = cudaError_enum(0);
     pub const CUDA_ERROR_INVALID_VALUE: cudaError_enum = cudaError_enum(1);
@@ -1681,6 +1939,129 @@ pub use self::cudaError_enum as CUresult;
 pub type CUoccupancyB2DSize = ::core::option::Option<
     unsafe extern "system" fn(blockSize: ::core::ffi::c_int) -> usize,
 >;
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+#[non_exhaustive]
+pub struct CUDA_MEMCPY3D_st {
+    pub srcXInBytes: usize,
+    pub srcY: usize,
+    pub srcZ: usize,
+    pub srcLOD: usize,
+    pub srcMemoryType: CUmemorytype,
+    pub srcHost: *const ::core::ffi::c_void,
+    pub srcDevice: CUdeviceptr,
+    pub srcArray: CUarray,
+    pub(crate) reserved0: *mut ::core::ffi::c_void,
+    pub srcPitch: usize,
+    pub srcHeight: usize,
+    pub dstXInBytes: usize,
+    pub dstY: usize,
+    pub dstZ: usize,
+    pub dstLOD: usize,
+    pub dstMemoryType: CUmemorytype,
+    pub dstHost: *mut ::core::ffi::c_void,
+    pub dstDevice: CUdeviceptr,
+    pub dstArray: CUarray,
+    pub(crate) reserved1: *mut ::core::ffi::c_void,
+    pub dstPitch: usize,
+    pub dstHeight: usize,
+    pub WidthInBytes: usize,
+    pub Height: usize,
+    pub Depth: usize,
+}
+#[allow(clippy::unnecessary_operation, clippy::identity_op)]
+const _: () = {
+    ["Size of CUDA_MEMCPY3D_st"][::core::mem::size_of::<CUDA_MEMCPY3D_st>() - 200usize];
+    [
+        "Alignment of CUDA_MEMCPY3D_st",
+    ][::core::mem::align_of::<CUDA_MEMCPY3D_st>() - 8usize];
+    [
+        "Offset of field: CUDA_MEMCPY3D_st::srcXInBytes",
+    ][::core::mem::offset_of!(CUDA_MEMCPY3D_st, srcXInBytes) - 0usize];
+    [
+        "Offset of field: CUDA_MEMCPY3D_st::srcY",
+    ][::core::mem::offset_of!(CUDA_MEMCPY3D_st, srcY) - 8usize];
+    [
+        "Offset of field: CUDA_MEMCPY3D_st::srcZ",
+    ][::core::mem::offset_of!(CUDA_MEMCPY3D_st, srcZ) - 16usize];
+    [
+        "Offset of field: CUDA_MEMCPY3D_st::srcLOD",
+    ][::core::mem::offset_of!(CUDA_MEMCPY3D_st, srcLOD) - 24usize];
+    [
+        "Offset of field: CUDA_MEMCPY3D_st::srcMemoryType",
+    ][::core::mem::offset_of!(CUDA_MEMCPY3D_st, srcMemoryType) - 32usize];
+    [
+        "Offset of field: CUDA_MEMCPY3D_st::srcHost",
+    ][::core::mem::offset_of!(CUDA_MEMCPY3D_st, srcHost) - 40usize];
+    [
+        "Offset of field: CUDA_MEMCPY3D_st::srcDevice",
+    ][::core::mem::offset_of!(CUDA_MEMCPY3D_st, srcDevice) - 48usize];
+    [
+        "Offset of field: CUDA_MEMCPY3D_st::srcArray",
+    ][::core::mem::offset_of!(CUDA_MEMCPY3D_st, srcArray) - 56usize];
+    [
+        "Offset of field: CUDA_MEMCPY3D_st::reserved0",
+    ][::core::mem::offset_of!(CUDA_MEMCPY3D_st, reserved0) - 64usize];
+    [
+        "Offset of field: CUDA_MEMCPY3D_st::srcPitch",
+    ][::core::mem::offset_of!(CUDA_MEMCPY3D_st, srcPitch) - 72usize];
+    [
+        "Offset of field: CUDA_MEMCPY3D_st::srcHeight",
+    ][::core::mem::offset_of!(CUDA_MEMCPY3D_st, srcHeight) - 80usize];
+    [
+        "Offset of field: CUDA_MEMCPY3D_st::dstXInBytes",
+    ][::core::mem::offset_of!(CUDA_MEMCPY3D_st, dstXInBytes) - 88usize];
+    [
+        "Offset of field: CUDA_MEMCPY3D_st::dstY",
+    ][::core::mem::offset_of!(CUDA_MEMCPY3D_st, dstY) - 96usize];
+    [
+        "Offset of field: CUDA_MEMCPY3D_st::dstZ",
+    ][::core::mem::offset_of!(CUDA_MEMCPY3D_st, dstZ) - 104usize];
+    [
+        "Offset of field: CUDA_MEMCPY3D_st::dstLOD",
+    ][::core::mem::offset_of!(CUDA_MEMCPY3D_st, dstLOD) - 112usize];
+    [
+        "Offset of field: CUDA_MEMCPY3D_st::dstMemoryType",
+    ][::core::mem::offset_of!(CUDA_MEMCPY3D_st, dstMemoryType) - 120usize];
+    [
+        "Offset of field: CUDA_MEMCPY3D_st::dstHost",
+    ][::core::mem::offset_of!(CUDA_MEMCPY3D_st, dstHost) - 128usize];
+    [
+        "Offset of field: CUDA_MEMCPY3D_st::dstDevice",
+    ][::core::mem::offset_of!(CUDA_MEMCPY3D_st, dstDevice) - 136usize];
+    [
+        "Offset of field: CUDA_MEMCPY3D_st::dstArray",
+    ][::core::mem::offset_of!(CUDA_MEMCPY3D_st, dstArray) - 144usize];
+    [
+        "Offset of field: CUDA_MEMCPY3D_st::reserved1",
+    ][::core::mem::offset_of!(CUDA_MEMCPY3D_st, reserved1) - 152usize];
+    [
+        "Offset of field: CUDA_MEMCPY3D_st::dstPitch",
+    ][::core::mem::offset_of!(CUDA_MEMCPY3D_st, dstPitch) - 160usize];
+    [
+        "Offset of field: CUDA_MEMCPY3D_st::dstHeight",
+    ][::core::mem::offset_of!(CUDA_MEMCPY3D_st, dstHeight) - 168usize];
+    [
+        "Offset of field: CUDA_MEMCPY3D_st::WidthInBytes",
+    ][::core::mem::offset_of!(CUDA_MEMCPY3D_st, WidthInBytes) - 176usize];
+    [
+        "Offset of field: CUDA_MEMCPY3D_st::Height",
+    ][::core::mem::offset_of!(CUDA_MEMCPY3D_st, Height) - 184usize];
+    [
+        "Offset of field: CUDA_MEMCPY3D_st::Depth",
+    ][::core::mem::offset_of!(CUDA_MEMCPY3D_st, Depth) - 192usize];
+};
+impl Default for CUDA_MEMCPY3D_st {
+    fn default() -> Self {
+        let mut s = ::core::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::core::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+pub type CUDA_MEMCPY3D_v2 = CUDA_MEMCPY3D_st;
+pub type CUDA_MEMCPY3D = CUDA_MEMCPY3D_v2;
 #[repr(C)]
 #[repr(align(128))]
 #[derive(Debug, Copy, Clone)]
@@ -1833,6 +2214,73 @@ impl CUtensorMapFloatOOBfill_enum {
 #[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct CUtensorMapFloatOOBfill_enum(pub ::core::ffi::c_uint);
 pub use self::CUtensorMapFloatOOBfill_enum as CUtensorMapFloatOOBfill;
+#[repr(C)]
+#[derive(Copy, Clone)]
+#[non_exhaustive]
+pub struct CUgraphNodeParams_st {
+    pub type_: CUgraphNodeType,
+    pub(crate) reserved0: [::core::ffi::c_int; 3usize],
+    pub variant1: CUgraphNodeParams_st_variant1,
+    pub(crate) reserved2: ::core::ffi::c_longlong,
+}
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub union CUgraphNodeParams_st_variant1 {
+    pub(crate) reserved1: [::core::ffi::c_longlong; 29usize],
+    pub conditional: CUDA_CONDITIONAL_NODE_PARAMS,
+}
+#[allow(clippy::unnecessary_operation, clippy::identity_op)]
+const _: () = {
+    [
+        "Size of CUgraphNodeParams_st_variant1",
+    ][::core::mem::size_of::<CUgraphNodeParams_st_variant1>() - 232usize];
+    [
+        "Alignment of CUgraphNodeParams_st_variant1",
+    ][::core::mem::align_of::<CUgraphNodeParams_st_variant1>() - 8usize];
+    [
+        "Offset of field: CUgraphNodeParams_st_variant1::reserved1",
+    ][::core::mem::offset_of!(CUgraphNodeParams_st_variant1, reserved1) - 0usize];
+    [
+        "Offset of field: CUgraphNodeParams_st_variant1::conditional",
+    ][::core::mem::offset_of!(CUgraphNodeParams_st_variant1, conditional) - 0usize];
+};
+impl Default for CUgraphNodeParams_st_variant1 {
+    fn default() -> Self {
+        let mut s = ::core::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::core::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+#[allow(clippy::unnecessary_operation, clippy::identity_op)]
+const _: () = {
+    [
+        "Size of CUgraphNodeParams_st",
+    ][::core::mem::size_of::<CUgraphNodeParams_st>() - 256usize];
+    [
+        "Alignment of CUgraphNodeParams_st",
+    ][::core::mem::align_of::<CUgraphNodeParams_st>() - 8usize];
+    [
+        "Offset of field: CUgraphNodeParams_st::type_",
+    ][::core::mem::offset_of!(CUgraphNodeParams_st, type_) - 0usize];
+    [
+        "Offset of field: CUgraphNodeParams_st::reserved0",
+    ][::core::mem::offset_of!(CUgraphNodeParams_st, reserved0) - 4usize];
+    [
+        "Offset of field: CUgraphNodeParams_st::reserved2",
+    ][::core::mem::offset_of!(CUgraphNodeParams_st, reserved2) - 248usize];
+};
+impl Default for CUgraphNodeParams_st {
+    fn default() -> Self {
+        let mut s = ::core::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::core::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+pub type CUgraphNodeParams = CUgraphNodeParams_st;
 impl CUgraphInstantiate_flags_enum {
     pub const CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH: CUgraphInstantiate_flags_enum = CUgraphInstantiate_flags_enum(
         1,

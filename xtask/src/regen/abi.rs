@@ -16,6 +16,11 @@ const RENUMBERED: &[&str] = &[
     "CU_DEVICE_ATTRIBUTE_CAN_USE_STREAM_WAIT_VALUE_NOR",
 ];
 
+/// Whether a field of this name is space that NVIDIA keeps for later.
+pub fn is_reserved(field: &str) -> bool {
+    field.starts_with("reserved") || field == "_internal_padding"
+}
+
 /// Every constant of an enum newtype, with the name of the type.
 pub fn enum_constants(file: &File) -> impl Iterator<Item = (String, &ImplItemConst)> {
     let blocks = file.items.iter().filter_map(|item| match item {
@@ -59,6 +64,7 @@ pub fn facts(file: &File, text: &str) -> Result<String> {
             // Anonymous members have no name in C, and padding is the header's own business.
             (_, Some("variant1")) => continue,
             ("Offset", _) if field == "variant1" || field.starts_with('_') => continue,
+            ("Offset", _) if is_reserved(field) => continue,
             ("Offset", None) => (field, format!("offsetof({declaration}, {field}) == {value}")),
             ("Offset", Some(member)) => (
                 member,

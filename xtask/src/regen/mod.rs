@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use quote::quote;
-use regex::Regex;
-use syn::{File, ForeignItem, ForeignItemFn, ImplItem, Item};
+use regex::{Captures, Regex};
+use syn::{Field, File, ForeignItem, ForeignItemFn, ImplItem, Item};
 
 use crate::{shell, wheels};
 
@@ -15,6 +15,13 @@ const NOTICE: &str = "Written by `cargo xtask regen`. Do not edit.";
 
 /// Types that no listed function mentions: the enums behind `unsigned` flags.
 const EXTRA_TYPES: &str = "CU(event_flags|stream_flags|graphInstantiate_flags|graphDependencyType)";
+
+/// The header's `#define`s that the root has.
+const CONSTANTS: [&str; 3] = [
+    "CU_GRAPH_COND_ASSIGN_DEFAULT",
+    "CU_GRAPH_KERNEL_NODE_PORT_.*",
+    "CU_MEMHOSTALLOC_(PORTABLE|DEVICEMAP)",
+];
 
 pub fn run(arguments: &[String]) -> Result<()> {
     let check = arguments.iter().any(|argument| argument == "--check");
@@ -55,15 +62,17 @@ pub fn run(arguments: &[String]) -> Result<()> {
 }
 
 fn bindgen(header: &Path, symbols: &[&str]) -> Result<String> {
-    let path = header.to_str().context("the header's path is not Unicode")?;
+    let text = std::fs::read_to_string(header)
+        .with_context(|| format!("cannot read {}", header.display()))?;
+    let text = only_conditional_nodes(&text)?;
     let generate = || {
         let bindings = bindgen::builder()
-            .header(path)
+            .header_contents("cuda.h", &text)
             // Declares every versioned symbol, and leaves bare names as the oldest ABI.
             .clang_arg("-D__CUDA_API_VERSION_INTERNAL")
             .allowlist_function(symbols.join("|"))
             .allowlist_type(EXTRA_TYPES)
-            .allowlist_var("CU_GRAPH_KERNEL_NODE_PORT_.*")
+            .allowlist_var(CONSTANTS.join("|"))
             .default_enum_style(bindgen::EnumVariation::NewType {
                 is_bitfield: false,
                 is_global: false,
@@ -80,6 +89,22 @@ fn bindgen(header: &Path, symbols: &[&str]) -> Result<String> {
     };
     std::panic::catch_unwind(generate)
         .map_err(|_| anyhow!("bindgen needs libclang (`libclang-dev` on Debian)"))?
+}
+
+/// `CUgraphNodeParams` holds a union of every kind of node, which would pull much of the header
+/// into the root for good. All other kinds have functions of their own, and the union's reserved
+/// member keeps its size.
+fn only_conditional_nodes(header: &str) -> Result<String> {
+    let whole = Regex::new(r"(?s)struct CUgraphNodeParams_st \{.*?\} CUgraphNodeParams;")?;
+    let member = Regex::new(r"(?m)^\s*(?:CUDA_\w+|char)\s+(\w+)[^;]*;")?;
+    let trimmed = whole.replace(header, |declaration: &Captures| {
+        let keep_conditional = |found: &Captures| match &found[1] {
+            "conditional" => found[0].to_owned(),
+            _ => String::new(),
+        };
+        member.replace_all(&declaration[0], keep_conditional).into_owned()
+    });
+    Ok(trimmed.into_owned())
 }
 
 /// bindgen numbers anonymous types, and the numbers shift between headers. Their fields do not.
@@ -108,14 +133,16 @@ fn take_functions(file: &mut File) -> Vec<ForeignItemFn> {
     functions
 }
 
-/// Removes the constants that count an enum's values, since they change with every header.
+/// Removes the constants that count an enum's values or hold a place, since headers change them.
 fn drop_sentinels(file: &mut File) {
     for item in &mut file.items {
         let Item::Impl(block) = item else { continue };
         block.items.retain(|item| {
             let ImplItem::Const(constant) = item else { return true };
             let name = constant.ident.to_string();
-            !name.ends_with("_MAX") && name != "CU_JIT_NUM_OPTIONS"
+            !name.ends_with("_MAX")
+                && name != "CU_JIT_NUM_OPTIONS"
+                && !name.starts_with("CU_GRAPH_NODE_TYPE_RESERVED")
         });
     }
 }
@@ -144,23 +171,32 @@ fn table(functions: &[ForeignItemFn]) -> String {
     block.replacen("extern \"system\" {", opening, 1)
 }
 
-/// NVIDIA turns reserved space into fields, and grows the resource structs. Neither may break a
-/// program, so none can name that space or list all fields of those structs.
+/// NVIDIA turns reserved space into fields, and grows the structs of resources and conditional
+/// nodes. Neither may break a program, so none can name that space or list all fields of those.
 fn leave_room(types: &mut File) {
     for item in &mut types.items {
-        let Item::Struct(item) = item else { continue };
-        let mut grows = item.ident.to_string().ends_with("Resource_st");
-        for field in &mut item.fields {
-            if field
-                .ident
-                .as_ref()
-                .is_some_and(|name| name == "reserved" || name == "_internal_padding")
-            {
-                (field.vis, grows) = (syn::parse_quote!(pub(crate)), true);
+        match item {
+            Item::Struct(item) => {
+                let had_reserved = hide_reserved(&mut item.fields);
+                let name = item.ident.to_string();
+                if had_reserved || name.ends_with("Resource_st") || name.contains("CONDITIONAL") {
+                    item.attrs.push(syn::parse_quote!(#[non_exhaustive]));
+                }
             }
-        }
-        if grows {
-            item.attrs.push(syn::parse_quote!(#[non_exhaustive]));
+            // A program names one member of a union at a time, so more members break nothing.
+            Item::Union(item) => _ = hide_reserved(&mut item.fields.named),
+            _ => {}
         }
     }
+}
+
+/// Makes the reserved ones of `fields` private, and says whether there were any.
+fn hide_reserved<'a>(fields: impl IntoIterator<Item = &'a mut Field>) -> bool {
+    let mut found = false;
+    for field in fields {
+        if field.ident.as_ref().is_some_and(|name| abi::is_reserved(&name.to_string())) {
+            (field.vis, found) = (syn::parse_quote!(pub(crate)), true);
+        }
+    }
+    found
 }
