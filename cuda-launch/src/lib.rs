@@ -22,6 +22,8 @@
 //!
 //! | cargo feature | adds |
 //! |---|---|
+//! | `cubin` (default) | reading the kernels in a cubin; PTX is read without it |
+//! | `demangle` (default) | finding kernels by their C++ names |
 //! | `cudarc` | cudarc 0.19's streams, functions and memory in launches |
 //! | `bytemuck` | `Pod` structs as arguments and buffer elements |
 //! | `half` | `f16` and `bf16` |
@@ -29,6 +31,7 @@
 #![cfg_attr(docsrs, feature(doc_cfg))]
 
 mod batch;
+pub mod code;
 mod config;
 #[cfg(feature = "cudarc")]
 mod cudarc_interop;

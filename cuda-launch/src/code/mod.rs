@@ -1,0 +1,31 @@
+//! Describes the kernels in PTX or a cubin, with no driver and no GPU.
+//!
+//! ```
+//! use cuda_launch::code::{Catalog, ParameterKind};
+//!
+//! let ptx = ".version 7.0 .target sm_52 .address_size 64
+//!     .entry fill(.param .f32 value, .param .u64 out) .reqntid 128 { ret; }";
+//! let catalog = Catalog::read(ptx)?;
+//! let fill = catalog.find("fill")?;
+//! assert_eq!(fill.required_block(), Some(128.into()));
+//! assert_eq!(fill.parameters().unwrap()[0].kind(), ParameterKind::Float);
+//! # Ok::<(), cuda_launch::Error>(())
+//! ```
+//!
+//! The readers look at declarations only, and do not judge whether the code compiles. What they do
+//! not understand is reported as unknown. It is never a reason to refuse a module or a launch,
+//! because tomorrow's compilers will write things that today's readers have not seen.
+
+mod catalog;
+#[cfg(feature = "cubin")]
+mod cubin;
+mod image;
+mod kernel_info;
+mod names;
+mod parameter;
+mod ptx;
+
+pub use catalog::Catalog;
+pub(crate) use image::Image;
+pub use kernel_info::KernelInfo;
+pub use parameter::{Parameter, ParameterKind};

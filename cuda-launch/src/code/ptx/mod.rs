@@ -1,0 +1,77 @@
+//! Reads the kernel headers in PTX.
+//!
+//! Nearly all of a PTX file is instructions, and reading must cost little beside the driver's
+//! loading of a module that it has cached. So nothing here parses a kernel's body. [`landmarks`]
+//! jumps to the few words that matter, and only there does [`header`] split the text into
+//! [`tokens`].
+
+mod header;
+mod landmarks;
+mod tokens;
+
+use landmarks::{Landmark, Landmarks};
+use tokens::Tokens;
+
+use super::KernelInfo;
+
+/// Describes each kernel that `text` defines, in order.
+pub(super) fn read_kernels(text: &[u8]) -> Vec<KernelInfo> {
+    let mut kernels: Vec<KernelInfo> = Vec::new();
+    let (mut in_kernel, mut a_function_waits) = (false, false);
+    let mut landmarks = Landmarks::new(text);
+    while let Some((landmark, rest)) = landmarks.next() {
+        let mut tokens = Tokens::new(rest);
+        match landmark {
+            Landmark::Entry => {
+                let kernel = header::read(&mut tokens);
+                in_kernel = kernel.is_some();
+                kernels.extend(kernel);
+                landmarks.resume_at(tokens.rest());
+            }
+            Landmark::Function => in_kernel = false,
+            Landmark::GridDependency if tokens.accept(b".wait") => match kernels.last_mut() {
+                Some(kernel) if in_kernel => kernel.waits_for_dependency = Some(true),
+                _ => a_function_waits = true,
+            },
+            Landmark::GridDependency => {}
+        }
+    }
+    // Calls are not followed, so any kernel might be the caller of a function that waits.
+    if !a_function_waits {
+        for kernel in &mut kernels {
+            kernel.waits_for_dependency.get_or_insert(false);
+        }
+    }
+    kernels
+}
+
+/// The architecture after `.target`, such as `sm_90a`.
+pub(super) fn read_target(text: &[u8]) -> Option<&str> {
+    // Only the version comes before it, and options such as `debug` may stand beside it.
+    let mut words = Tokens::new(text).take(16).skip_while(|&token| token != b".target");
+    words.find(|word| word.starts_with(b"sm_")).and_then(|word| str::from_utf8(word).ok())
+}
+
+/// Whether the text begins as PTX must: with a directive, a comment or a line marker.
+pub(super) fn begins_like_ptx(text: &[u8]) -> bool {
+    matches!(
+        text.trim_ascii_start(),
+        [b'.', b'a'..=b'z', ..] | [b'/', b'/' | b'*', ..] | [b'#', ..]
+    )
+}
+
+/// Whether `.version`, which every PTX file needs, stands outside comments.
+pub(super) fn has_version(text: &[u8]) -> bool {
+    Tokens::new(text).any(|token| token.starts_with(b".version"))
+}
+
+/// Replaces each byte that is not ASCII inside comments and strings, which the compiler would
+/// refuse even there. Any other is left for the compiler to report with its line.
+pub(super) fn replace_non_ascii_remarks(text: &mut [u8]) {
+    let mut at = 0;
+    while at < text.len() {
+        let length = tokens::remark_length(&text[at..]);
+        text[at..at + length].iter_mut().filter(|byte| !byte.is_ascii()).for_each(|b| *b = b'?');
+        at += length.max(1);
+    }
+}
