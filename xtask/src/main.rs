@@ -2,16 +2,19 @@
 
 mod api;
 mod bundle;
+mod cargo;
 mod demo;
 mod headers;
 mod package;
 mod regen;
 mod shell;
+mod toolchain;
 mod wheels;
 
 use std::process::ExitCode;
 
 use anyhow::{Result, bail};
+use xshell::cmd;
 
 const USAGE: &str = "usage: cargo xtask COMMAND
   demo [FILE]                    the byte histogram of a file, on the GPU
@@ -20,26 +23,32 @@ const USAGE: &str = "usage: cargo xtask COMMAND
   bench [--host] [--json]        the benchmark; with --host, the part that needs no GPU
   replay DEVICE.json ROWS.jsonl  compares our verdicts with a driver's recorded ones
   regen [--check] [HEADER]       rewrites the checked-in bindings
-  api [--check]                  rewrites the listing of the public API
+  api                            fails if anything released is gone or has changed
+  api --release COMMIT           records the public API of a released commit
   headers                        builds cuda-launch-sys against old and new headers
   package                        packages both crates, and builds on them from outside";
 
+/// Builds and runs a program of the tests package, which has the library and the stand-in.
+fn test_program(name: &str, options: &[&str], arguments: &[String]) -> Result<()> {
+    let sh = shell::new()?;
+    let build =
+        cmd!(sh, "cargo build --quiet --package cuda-launch-tests --bin {name} {options...}");
+    let program = cargo::executable(&cargo::artifacts(build)?, name)?;
+    // The arguments may be paths from the user's folder.
+    sh.change_dir(std::env::current_dir()?);
+    Ok(sh.cmd(program).args(arguments).quiet().run()?)
+}
+
 fn dispatch(command: &str, arguments: &[String]) -> Result<()> {
-    // These are programs of the tests package, since they need the library and the stand-in.
-    let program = |options: &str| {
-        let build = format!("build --quiet --package cuda-launch-tests --bin {command} {options}");
-        let [executable] = shell::executables_named(&build, [command])?;
-        shell::run(std::process::Command::new(executable).args(arguments))
-    };
     match (command, arguments) {
         ("demo", [] | [_]) => demo::run(arguments.first()),
         ("gpu-test", _) => bundle::test_here(arguments),
         ("gpu-bundle", [folder]) => bundle::write(folder.as_ref()),
-        ("bench", _) => program("--release --features cudarc"),
-        ("replay", _) => program(""),
+        ("bench", _) => test_program("bench", &["--release", "--features=cudarc"], arguments),
+        ("replay", _) => test_program("replay", &[], arguments),
         ("regen", _) => regen::run(arguments),
-        ("api", []) => api::run(false),
-        ("api", [flag]) if flag == "--check" => api::run(true),
+        ("api", []) => api::check(),
+        ("api", [flag, commit]) if flag == "--release" => api::record_release(commit),
         ("headers", []) => headers::run(),
         ("package", []) => package::run(),
         _ => bail!(USAGE),

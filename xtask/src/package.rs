@@ -1,27 +1,26 @@
 //! `package`: packages both crates, and builds the README's first example on them from outside
 //! the checkout: from the packages, and from a git URL.
 
-use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 
 use anyhow::{Context, Result};
+use xshell::{Shell, cmd};
 
 use crate::shell;
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 
 pub fn run() -> Result<()> {
-    let target = shell::scratch("package")?;
-    let package = "package --quiet --allow-dirty --package cuda-launch-sys --package cuda-launch --target-dir";
-    shell::run(shell::cargo(package).arg(&target))?;
+    let (sh, target) = (shell::new()?, shell::scratch("package")?);
+    let packages = ["--package=cuda-launch-sys", "--package=cuda-launch"];
+    cmd!(sh, "cargo package --quiet --allow-dirty {packages...} --target-dir {target}").run()?;
 
-    let outside = tempfile::tempdir()?;
+    let temporary = sh.create_temp_dir()?;
+    let outside = temporary.path();
     for name in ["cuda-launch-sys", "cuda-launch"] {
-        let archive = target.join(format!("package/{name}-{VERSION}.crate"));
-        shell::run(Command::new("tar").arg("-xzf").arg(archive).arg("-C").arg(outside.path()))?;
+        cmd!(sh, "tar -xzf {target}/package/{name}-{VERSION}.crate -C {outside}").run()?;
     }
-    let readme = fs::read_to_string(shell::root().join("README.md"))?;
+    let readme = sh.read_file("README.md")?;
     let example =
         readme.split("```").find_map(|block| block.strip_prefix("rust")?.split_once('\n'));
     let example = example.context("the README has no example")?.1;
@@ -31,43 +30,27 @@ pub fn run() -> Result<()> {
          [patch.crates-io]\ncuda-launch-sys = {{ path = '../cuda-launch-sys-{VERSION}' }}"
     );
     let committed =
-        format!("cuda-launch = {{ git = 'file://{}' }}", snapshot(outside.path())?.display());
+        format!("cuda-launch = {{ git = 'file://{}' }}", snapshot(&sh, outside)?.display());
     for (name, dependency) in [("from-packages", packaged), ("from-git", committed)] {
         println!("{name}");
-        let folder = outside.path().join(name);
-        fs::create_dir_all(folder.join("src"))?;
-        fs::write(folder.join("src/main.rs"), example)?;
+        let _inside = sh.push_dir(outside.join(name));
+        sh.write_file("src/main.rs", example)?;
         let manifest = format!(
             "[package]\nname = '{name}'\nedition = '2024'\n[workspace]\n[dependencies]\n{dependency}\n"
         );
-        fs::write(folder.join("Cargo.toml"), manifest)?;
-        shell::run(
-            shell::cargo("build --quiet --target-dir")
-                .arg(target.join("outside"))
-                .current_dir(&folder),
-        )?;
+        sh.write_file("Cargo.toml", manifest)?;
+        cmd!(sh, "cargo build --quiet --target-dir {target}/outside").run()?;
     }
     Ok(())
 }
 
 /// A new repository of the working tree, which may itself be shallow, dirty or no repository.
-fn snapshot(parent: &Path) -> Result<PathBuf> {
-    let repository = parent.join("repository");
-    fs::create_dir(&repository)?;
-    let git = || {
-        let mut command = Command::new("git");
-        command.current_dir(&repository).args([
-            "-c",
-            "user.name=xtask",
-            "-c",
-            "user.email=",
-            "-c",
-            "commit.gpgsign=false",
-        ]);
-        command
-    };
-    shell::run(git().args(["init", "--quiet"]))?;
-    shell::run(git().arg("--work-tree").arg(shell::root()).args(["add", "--all"]))?;
-    shell::run(git().args(["commit", "--quiet", "--message", "The working tree"]))?;
+fn snapshot(sh: &Shell, parent: &Path) -> Result<PathBuf> {
+    let (repository, root) = (sh.create_dir(parent.join("repository"))?, shell::root());
+    let _inside = sh.push_dir(&repository);
+    let settings = ["-c", "user.name=xtask", "-c", "user.email=", "-c", "commit.gpgsign=false"];
+    cmd!(sh, "git init --quiet").run()?;
+    cmd!(sh, "git --work-tree {root} add --all").run()?;
+    cmd!(sh, "git {settings...} commit --quiet --message 'The working tree'").run()?;
     Ok(repository)
 }

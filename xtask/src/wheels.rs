@@ -1,9 +1,9 @@
 //! NVIDIA's headers, fetched from its wheels on PyPI.
 
 use std::path::PathBuf;
-use std::process::Command;
 
 use anyhow::{Context, Result};
+use xshell::cmd;
 
 use crate::shell;
 
@@ -20,15 +20,12 @@ pub fn toolkit(version: &str) -> Result<PathBuf> {
     let folder = shell::scratch("wheels")?.join(version);
     let toolkit = folder.join(inside);
     if !toolkit.join("include/cuda.h").is_file() {
-        shell::run(
-            Command::new("python3")
-                .args(["-m", "pip", "install", "--quiet", "--no-deps", "--upgrade"])
-                .args(["--disable-pip-version-check", "--target"])
-                .arg(&folder)
-                .arg(format!("{package}=={version}"))
-                .env("PIP_ROOT_USER_ACTION", "ignore"),
-        )
-        .with_context(|| format!("cannot fetch {package} {version} with pip"))?;
+        let sh = shell::new()?;
+        let options = ["--quiet", "--no-deps", "--upgrade", "--disable-pip-version-check"];
+        cmd!(sh, "python3 -m pip install {options...} --target {folder} {package}=={version}")
+            .env("PIP_ROOT_USER_ACTION", "ignore")
+            .run()
+            .with_context(|| format!("cannot fetch {package} {version} with pip"))?;
     }
     Ok(toolkit)
 }
