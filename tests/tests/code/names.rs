@@ -1,0 +1,78 @@
+//! Finding kernels by their C++ names.
+
+use cuda_launch::ErrorKind::NotFound;
+use cuda_launch::code::Catalog;
+use cuda_launch_tests::refused;
+
+use crate::{SAMPLES_CUBIN, SAMPLES_PTX, catalog};
+
+#[test]
+fn a_kernel_is_found_by_any_name_that_means_only_it() {
+    for catalog in [SAMPLES_PTX.as_bytes(), SAMPLES_CUBIN].map(|code| Catalog::read(code).unwrap())
+    {
+        for (symbol, names) in [
+            (
+                "_ZN3ops5scaleIfLi4EEEvPT_",
+                &["ops::scale<float, 4>", "scale<float,4>", "::ops::scale< float, 4 >(float *)"][..],
+            ),
+            ("_ZN3ops5scaleIdLin2EEEvPT_", &["scale<double, -2>", "scale<double, (int)-2>"]),
+            (
+                "_ZN3ops6detail4fillILj7ELb1EEEvPi",
+                &["fill", "detail::fill", "fill<7, true>", "ops::detail::fill<7u, true>"],
+            ),
+            // A full name wins over the end of a longer one.
+            ("_Z5shiftPi", &["shift", "::shift", "shift(int*)"]),
+            ("_ZN3ops5shiftEPi", &["ops::shift"]),
+            ("_Z5storePff", &["store(float*, float)"]),
+            ("mixed", &["::mixed"]),
+        ] {
+            let kernel = catalog.find(symbol).unwrap();
+            let (printed, declared) = (kernel.name(), kernel.declaration());
+            let printed = (printed != "store").then_some(&*printed);
+            for name in names.iter().copied().chain(printed).chain([&*declared]) {
+                assert_eq!(catalog.find(name).unwrap().symbol(), symbol, "{name}");
+            }
+        }
+    }
+}
+
+#[test]
+fn a_name_that_could_mean_several_lists_them() {
+    let catalog = Catalog::read(SAMPLES_PTX).unwrap();
+    let instances =
+        ["2 kernels", "`ops::scale<float, 4>(float*)`", "`ops::scale<double, -2>(double*)`"];
+    refused(catalog.find("scale"), NotFound, &instances);
+    refused(catalog.find("ops::scale"), NotFound, &instances);
+    refused(catalog.find("store"), NotFound, &["`store(int*, int)`", "`store(float*, float)`"]);
+}
+
+#[test]
+fn a_missing_name_is_answered_with_the_nearest() {
+    let samples = Catalog::read(SAMPLES_PTX).unwrap();
+    for (name, nearest) in [
+        ("mixd", "`mixed`"),
+        ("DEPENDENT", "`dependent`"),
+        ("scale<float, 8>", "`ops::scale<float, 4>(float*)`, `ops::scale<double"),
+        ("_ZN3ops5scaleIfLi8EEEvPT_", "`ops::scale<float, 4>(float*)`"),
+        ("other::fill", "`ops::detail::fill<"),
+        ("::fill", "`ops::detail::fill<"),
+        ("ill", "`ops::detail::fill<"),
+    ] {
+        let words = [&format!("no kernel `{name}`"), &format!("are {nearest}"), "and 5 more"];
+        refused(samples.find(name), NotFound, &words);
+    }
+    refused(catalog("").find("k"), NotFound, &["no kernels at all"]);
+}
+
+#[test]
+fn a_symbol_that_is_no_cpp_name_stands_for_itself() {
+    // Each parameter of the last is a pair of the one before, so its text would take terabytes.
+    let doubling: String = "0123456789ABCDEFGHIJKLMNOPQRSTUVWXY"
+        .chars()
+        .map(|earlier| format!("S_IS{earlier}_S{earlier}_E"))
+        .collect();
+    for symbol in ["f", "_Z", "_Z9short", &format!("_Z1k1PIiiE{doubling}")] {
+        let catalog = catalog(&format!(".entry {symbol}() {{}}"));
+        assert_eq!(catalog.find(symbol).unwrap().declaration(), symbol);
+    }
+}
