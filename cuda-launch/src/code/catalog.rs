@@ -4,9 +4,9 @@ use std::collections::HashMap;
 use std::fmt;
 use std::sync::OnceLock;
 
-use super::image::Format;
+use super::KernelInfo;
 use super::names::{NameIndex, nearest};
-use super::{Image, KernelInfo};
+use super::source::{Format, Source};
 use crate::error::{Error, Result, error};
 
 /// The kernels in some PTX or a cubin.
@@ -36,8 +36,8 @@ impl Catalog {
     /// cut short or damaged, or is a cubin and the `cubin` feature is off. A fatbin is an error
     /// too, since it may be compressed in a way that only the driver knows.
     pub fn read(code: impl AsRef<[u8]>) -> Result<Self> {
-        let image = Image::any(code.as_ref())?;
-        Self::of_image(&image).ok_or_else(|| match image.format {
+        let source = Source::any(code.as_ref())?;
+        Self::of_source(&source).ok_or_else(|| match source.format {
             Format::Fatbin => error!(
                 Module,
                 "only the driver can read a fatbin; load it and ask the module for its kernels, \
@@ -52,9 +52,9 @@ impl Catalog {
         })
     }
 
-    /// Returns `None` if no reader understands the image.
-    pub(crate) fn of_image(image: &Image) -> Option<Self> {
-        Some(Self { target: image.target(), ..Self::new(image.read_kernels()?) })
+    /// Returns `None` if no reader understands the code.
+    pub(super) fn of_source(source: &Source<'_>) -> Option<Self> {
+        Some(Self { target: source.target(), ..Self::new(source.read_kernels()?) })
     }
 
     pub(crate) fn new(kernels: Vec<KernelInfo>) -> Self {

@@ -19,13 +19,14 @@
 mod catalog;
 #[cfg(feature = "cubin")]
 mod cubin;
+#[allow(dead_code)]
 mod image;
 mod kernel_info;
 mod names;
 mod parameter;
 mod ptx;
+mod source;
 
 pub use catalog::Catalog;
-pub(crate) use image::Image;
 pub use kernel_info::KernelInfo;
 pub use parameter::{Parameter, ParameterKind};
