@@ -29,7 +29,7 @@ pub fn generate(header: &Path, out: &Path) -> Result<(), String> {
     let shared = SHARED.join(", ");
     let text = format!(
         "pub use crate::{{{shared}, cudaError_enum}};\n{types}\n\
-         crate::table::function_table! {{\n\
+         crate::function_table! {{\n\
          /// Every function of the header, under its exact symbol name.\n\
          pub struct Api;\n{functions}}}\n"
     );

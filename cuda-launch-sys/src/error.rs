@@ -17,15 +17,9 @@ impl CallError {
         Self { function, code: Some(code) }
     }
 
-    #[inline]
-    pub(crate) fn unless_success(
-        function: &'static str,
-        code: Option<CUresult>,
-    ) -> Result<(), Self> {
-        match code {
-            Some(CUresult::CUDA_SUCCESS) => Ok(()),
-            _ => Err(Self { function, code }),
-        }
+    /// The error for a function that the driver does not export.
+    pub const fn missing(function: &'static str) -> Self {
+        Self { function, code: None }
     }
 
     /// The symbol that was called.

@@ -25,13 +25,25 @@ pub struct Library {
 impl Library {
     /// Opens the system's driver: `libcuda.so.1`, or `nvcuda.dll` on Windows.
     ///
+    /// On Windows only System32 is searched, so that a file of that name in the program's folder or
+    /// the current one is never run. [`Library::open_path`] opens a driver that lies elsewhere.
+    ///
     /// # Errors
     ///
     /// If the library is missing, is no CUDA driver or is the toolkit's stub.
     pub fn open() -> Result<Self, LoadError> {
+        #[cfg(windows)]
+        let opened = {
+            use libloading::os::windows::{LOAD_LIBRARY_SEARCH_SYSTEM32, Library};
+            // SAFETY: a library in System32 is trusted, as the rest of the system is.
+            unsafe { Library::load_with_flags(DEFAULT_NAME, LOAD_LIBRARY_SEARCH_SYSTEM32) }
+                .map(Into::into)
+        };
+        #[cfg(not(windows))]
         // SAFETY: what the system offers under the driver's name is trusted, as a linked
         // library would be.
-        unsafe { Self::open_path(DEFAULT_NAME) }
+        let opened = unsafe { libloading::Library::new(DEFAULT_NAME) };
+        Self::from_opened(DEFAULT_NAME, opened)
     }
 
     /// Opens the driver at `path`.
@@ -46,13 +58,18 @@ impl Library {
     /// behaves as NVIDIA documents.
     pub unsafe fn open_path(path: impl AsRef<Path>) -> Result<Self, LoadError> {
         let path = path.as_ref();
-        let name = path.display().to_string();
         // SAFETY: the caller vouches for the initializers.
         let opened = unsafe { libloading::Library::new(path.as_os_str()) };
-        let opened =
-            ManuallyDrop::new(opened.map_err(|error| LoadError::not_found(&name, &error))?);
+        Self::from_opened(&path.display().to_string(), opened)
+    }
+
+    fn from_opened(
+        name: &str,
+        opened: Result<libloading::Library, libloading::Error>,
+    ) -> Result<Self, LoadError> {
+        let opened = ManuallyDrop::new(opened.map_err(|error| LoadError::not_found(name, &error))?);
         Self::probe(
-            &name,
+            name,
             Arc::new(move |symbol| {
                 // SAFETY: the symbol is read as an address only.
                 NonNull::new(*unsafe { opened.get::<*mut c_void>(symbol) }.ok()?)

@@ -1,31 +1,72 @@
 //! The macro that turns function declarations into a table filled at run time.
 
+/// Declares a table of driver functions that works like [`Api`](crate::Api), for functions that
+/// this crate lacks. It needs no header, and links to nothing.
+///
+/// ```no_run
+/// use std::ffi::{c_char, c_int};
+///
+/// use cuda_launch_sys::{Api, CUdevice, Library, function_table};
+///
+/// function_table! {
+///     /// What this program needs beyond `Api`.
+///     pub struct PciApi;
+///     /// Writes the device's bus address as text.
+///     pub fn cuDeviceGetPCIBusId(text: *mut c_char, len: c_int, device: CUdevice) -> CUresult;
+/// }
+///
+/// let library = Library::open()?;
+/// let (api, pci) = (Api::new(&library), PciApi::new(&library));
+/// let (mut device, mut text) = (0, [0; 32]);
+/// // SAFETY: the declaration matches `cuda.h`, and `text` has room for 32 bytes.
+/// unsafe {
+///     api.cuInit(0)?;
+///     api.cuDeviceGet(&mut device, 0)?;
+///     pci.cuDeviceGetPCIBusId(text.as_mut_ptr(), 32, device)?;
+/// }
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+///
+/// The table gets `new(&Library)`, `has(name)`, and an `unsafe` method for each function, which
+/// returns `Result<(), CallError>`. It is `Clone`, `Debug`, `Send` and `Sync`.
+///
+/// Give each function its exact symbol, such as `cuMemAllocPitch_v2`: where `cuda.h` defines the
+/// bare name as a macro, the symbol of that name is an older function with other parameters. Nothing
+/// checks a declaration, so whoever calls the method vouches for it.
+#[macro_export]
 macro_rules! function_table {
     (
-        $(#[$doc:meta])*
-        pub struct $table:ident;
-        $(pub fn $name:ident($($argument:ident: $type:ty),* $(,)?) -> CUresult;)*
+        $(#[$attribute:meta])*
+        $visibility:vis struct $table:ident;
+        $(
+            $(#[doc = $about:expr])*
+            pub fn $name:ident($($argument:ident: $type:ty),* $(,)?) -> CUresult;
+        )*
     ) => {
-        $(#[$doc])*
+        $(#[$attribute])*
         ///
-        /// A method returns a [`CallError`](crate::CallError) when the driver lacks the symbol
-        /// or answers anything but success.
+        /// A method returns a `CallError` when the driver lacks the symbol or answers anything but
+        /// success.
         #[derive(Clone)]
-        pub struct $table {
-            $($name: Option<unsafe extern "system" fn($($type),*) -> CUresult>,)*
+        #[allow(non_snake_case)]
+        $visibility struct $table {
+            $($name: ::std::option::Option<
+                unsafe extern "system" fn($($type),*) -> $crate::CUresult,
+            >,)*
         }
 
+        #[allow(non_snake_case, clippy::too_many_arguments)]
         impl $table {
             /// Looks every function up in `library`. Any of them may be absent.
             pub fn new(library: &$crate::Library) -> Self {
                 Self {
                     $($name: library.symbol(stringify!($name)).map(|address| {
-                        // SAFETY: a `Library` maps a name to the driver function of that exact
-                        // name, whose signature the header gave.
+                        // SAFETY: a `Library` maps a name to the address of a function. Only the
+                        // unsafe method below calls it, whose caller vouches for the signature.
                         unsafe {
                             ::std::mem::transmute::<
                                 *mut ::std::ffi::c_void,
-                                unsafe extern "system" fn($($type),*) -> CUresult,
+                                unsafe extern "system" fn($($type),*) -> $crate::CUresult,
                             >(address.as_ptr())
                         }
                     }),)*
@@ -43,17 +84,30 @@ macro_rules! function_table {
             $(
                 #[doc = concat!("Calls `", stringify!($name), "`.")]
                 ///
+                $(#[doc = $about])*
+                ///
+                /// # Errors
+                ///
+                /// If the driver lacks the symbol, or answers anything but success.
+                ///
                 /// # Safety
                 ///
-                /// The arguments meet the driver's requirements for this function.
+                /// The driver's function has this signature, and the arguments meet its
+                /// requirements.
                 #[inline]
                 pub unsafe fn $name(
                     &self,
                     $($argument: $type),*
                 ) -> ::std::result::Result<(), $crate::CallError> {
-                    // SAFETY: the caller vouches for the arguments, and the library stays loaded.
-                    let code = self.$name.map(|function| unsafe { function($($argument),*) });
-                    $crate::CallError::unless_success(stringify!($name), code)
+                    use ::std::result::Result::{Err, Ok};
+                    let function =
+                        self.$name.ok_or($crate::CallError::missing(stringify!($name)))?;
+                    // SAFETY: the caller vouches for the signature and the arguments, and the
+                    // library stays loaded.
+                    match unsafe { function($($argument),*) } {
+                        $crate::CUresult::CUDA_SUCCESS => Ok(()),
+                        code => Err($crate::CallError::new(stringify!($name), code)),
+                    }
                 }
             )*
         }
@@ -65,5 +119,3 @@ macro_rules! function_table {
         }
     };
 }
-
-pub(crate) use function_table;

@@ -1,6 +1,6 @@
 // Written by `cargo xtask regen`. Do not edit.
 
-crate::table::function_table! {
+crate::function_table! {
     /// The driver functions that launching needs, under their exact symbol names.
     pub struct Api;
     pub fn cuCtxEnablePeerAccess(

@@ -1933,7 +1933,7 @@ impl cudaError_enum {
     pub const CUDA_ERROR_UNKNOWN: cudaError_enum = cudaError_enum(999);
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Copy, Clone, Hash, PartialEq, Eq)]
 pub struct cudaError_enum(pub ::core::ffi::c_uint);
 pub use self::cudaError_enum as CUresult;
 pub type CUoccupancyB2DSize = ::core::option::Option<
@@ -2719,6 +2719,14 @@ impl cudaError_enum {
             Self::CUDA_ERROR_FABRIC_NOT_READY => Some("CUDA_ERROR_FABRIC_NOT_READY"),
             Self::CUDA_ERROR_UNKNOWN => Some("CUDA_ERROR_UNKNOWN"),
             _ => None,
+        }
+    }
+}
+impl ::core::fmt::Debug for cudaError_enum {
+    fn fmt(&self, f: &mut ::core::fmt::Formatter<'_>) -> ::core::fmt::Result {
+        match self.name() {
+            Some(name) => f.write_str(name),
+            None => f.debug_tuple("CUresult").field(&self.0).finish(),
         }
     }
 }

@@ -46,7 +46,7 @@ pub fn run(arguments: &[String]) -> Result<()> {
         );
     }
     drop_sentinels(&mut types);
-    types.items.push(result_names(&types)?);
+    types.items.extend(result_names(&types)?.items);
     leave_room(&mut types);
 
     let text = prettyplease::unparse(&types);
@@ -81,6 +81,7 @@ fn bindgen(header: &Path, symbols: &[&str]) -> Result<String> {
             .anon_fields_prefix("variant")
             .use_core()
             .derive_default(true)
+            .no_debug("cudaError_enum")
             .generate_comments(false)
             .disable_header_comment()
             .formatter(bindgen::Formatter::None)
@@ -147,7 +148,8 @@ fn drop_sentinels(file: &mut File) {
     }
 }
 
-fn result_names(file: &File) -> Result<Item> {
+/// `CUresult::name`, and a `Debug` that prints that name where the derived one would print a number.
+fn result_names(file: &File) -> Result<File> {
     let codes = abi::enum_constants(file).filter(|(owner, _)| owner == "cudaError_enum");
     let arms = codes.map(|(_, constant)| {
         let (code, name) = (&constant.ident, constant.ident.to_string());
@@ -160,12 +162,20 @@ fn result_names(file: &File) -> Result<Item> {
                 match self { #(#arms)* _ => None }
             }
         }
+        impl ::core::fmt::Debug for cudaError_enum {
+            fn fmt(&self, f: &mut ::core::fmt::Formatter<'_>) -> ::core::fmt::Result {
+                match self.name() {
+                    Some(name) => f.write_str(name),
+                    None => f.debug_tuple("CUresult").field(&self.0).finish(),
+                }
+            }
+        }
     })?)
 }
 
 fn table(functions: &[ForeignItemFn]) -> String {
     let block = prettyplease::unparse(&syn::parse_quote!(extern "system" { #(#functions)* }));
-    let opening = "crate::table::function_table! {\n    \
+    let opening = "crate::function_table! {\n    \
                    /// The driver functions that launching needs, under their exact symbol names.\n    \
                    pub struct Api;";
     block.replacen("extern \"system\" {", opening, 1)
