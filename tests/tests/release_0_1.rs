@@ -34,7 +34,8 @@ fn raw_bindings() -> Result<(), CallError> {
     let _ = [LoadErrorKind::NotCuda, LoadErrorKind::Stub, LoadErrorKind::Driver];
     assert_eq!(Error::from(error).kind(), ErrorKind::NoDriver);
 
-    let inner = StandIn::new(VERSION).library.clone();
+    let stand_in = StandIn::new(VERSION);
+    let inner = stand_in.library.clone();
     // SAFETY: the symbols are the stand-in's.
     let library = unsafe { Library::from_resolver(move |name| inner.symbol(name)) }.unwrap();
     let api = Api::new(&library);
@@ -52,7 +53,8 @@ fn raw_bindings() -> Result<(), CallError> {
 fn drivers_devices_and_contexts() -> Result<()> {
     let _: fn() -> Result<Driver> = Driver::global;
     let _: fn(u32) -> Result<Context> = Context::new;
-    let driver = Driver::new(&StandIn::new(VERSION).library)?;
+    let stand_in = StandIn::new(VERSION);
+    let driver = Driver::new(&stand_in.library)?;
     let (_, _, version): (&Api, &Library, DriverVersion) =
         (driver.api(), driver.library(), driver.version());
     assert!(
@@ -128,7 +130,8 @@ fn drivers_devices_and_contexts() -> Result<()> {
 
 #[test]
 fn configurations_and_errors() -> Result<()> {
-    let stream = StandIn::new(VERSION).stream(0);
+    let stand_in = StandIn::new(VERSION);
+    let stream = stand_in.stream(0);
     let (kernel, event) = (load::<()>(stream.context(), &[])?, stream.context().new_event()?);
     let window = AccessWindow::new(0, 64)
         .hit_ratio(0.5)
@@ -260,7 +263,8 @@ fn streams_events_and_memory() -> Result<()> {
     fn mark<T: Timing>(stream: &Stream, event: &Event<T>) -> Result<bool> {
         stream.record(event).and(stream.wait(event)).and(event.synchronize()).and(event.is_done())
     }
-    let context = StandIn::new(VERSION).driver().device(0)?.context()?;
+    let stand_in = StandIn::new(VERSION);
+    let context = stand_in.driver().device(0)?.context()?;
     let (stream, urgent) = (context.new_stream()?, context.new_stream_with_priority(-1)?);
     [SyncPolicy::Auto, SyncPolicy::Spin, SyncPolicy::Yield, SyncPolicy::Block]
         .into_iter()
@@ -309,7 +313,8 @@ fn streams_events_and_memory() -> Result<()> {
 
 #[test]
 fn modules_and_kernels() -> Result<()> {
-    let stream = StandIn::new(VERSION).stream(0);
+    let stand_in = StandIn::new(VERSION);
+    let stream = stand_in.stream(0);
     let (context, ptx) =
         (stream.context(), declared(90, &[], "", 0) + ".global .align 4 .u32 g[2];");
     let module = Module::from_ptx(&ptx)?;
@@ -389,7 +394,8 @@ fn arguments_and_tensor_maps() -> Result<()> {
     fn tiled<T: TensorElement>(memory: &Buffer<T>) -> TensorMapBuilder<'_, 2> {
         TensorMap::tiled(memory, [16, 1], [16, 1]).strides([1, 16]).steps([1, 1])
     }
-    let stream = &StandIn::new(VERSION).stream(0);
+    let stand_in = StandIn::new(VERSION);
+    let stream = &stand_in.stream(0);
     let mut memory = stream.zeros::<f32>(16)?;
     macro_rules! numbers {
         ($($type:ty),*) => {$(pass::<$type>(stream, size_of::<$type>(), <$type>::default())?;)*};
@@ -484,7 +490,8 @@ fn arguments_and_tensor_maps() -> Result<()> {
 
 #[test]
 fn batches_and_captures() -> Result<(), Box<dyn std::error::Error>> {
-    let stream = StandIn::new(VERSION).stream(0);
+    let stand_in = StandIn::new(VERSION);
+    let stream = stand_in.stream(0);
     let (kernel, config) = (load::<()>(stream.context(), &[])?, LaunchConfig::new(1, 1));
     let three = |on: &mut Recorder<'_, '_>| {
         // SAFETY: the stand-in runs no kernel.
