@@ -9,6 +9,9 @@ use xshell::{Cmd, Shell, cmd};
 
 use crate::shell;
 
+/// The oldest Rust that the crates claim to build with.
+pub const OLDEST: &str = concat!(env!("CARGO_PKG_RUST_VERSION"), ".0");
+
 /// An installed version of Rust.
 pub struct Toolchain {
     /// The folder that holds `cargo`, `rustc` and `rustdoc`.
@@ -29,7 +32,10 @@ impl Toolchain {
                 "cannot install Rust {version} for {targets:?}; that takes rustup or micromamba"
             )
         })?;
-        Ok(Self { programs, target_dir: shell::scratch(&format!("rust-{version}"))? })
+        Ok(Self {
+            programs,
+            target_dir: sh.current_dir().join(format!("target/xtask/rust-{version}")),
+        })
     }
 
     /// This version's cargo, to which the caller adds arguments.

@@ -4,7 +4,8 @@
 //! checked in because a shallow clone lacks the commit. It has a section for each crate without
 //! features, and one for what each feature adds, so moving an item behind a feature fails too.
 
-mod listing;
+mod promises;
+mod rustdoc;
 
 use std::collections::BTreeSet;
 use std::fmt::Write;
@@ -12,7 +13,7 @@ use std::fmt::Write;
 use anyhow::{Context, Result, ensure};
 use xshell::cmd;
 
-use self::listing::{Features, Lister};
+use self::rustdoc::{Features, Lister};
 use crate::{cargo, shell};
 
 const RECORD: &str = "tests/public-api.txt";
@@ -23,8 +24,7 @@ pub fn record_release(commit: &str) -> Result<()> {
     let archive = cmd!(sh, "git archive {commit}").output()?.stdout;
     sh.remove_path(&source)?;
     sh.change_dir(sh.create_dir(source)?);
-    // Fresh times keep cargo from taking the build of another commit for this one.
-    cmd!(sh, "tar --extract --touch").stdin(archive).run()?;
+    cmd!(sh, "tar --extract").stdin(archive).run()?;
 
     let lister = Lister::new(&sh)?;
     let mut record = format!("# Written by `cargo xtask api --release {commit}`. Do not edit.\n");
@@ -75,9 +75,11 @@ pub fn check() -> Result<()> {
     Ok(())
 }
 
-/// A function that has become `const` still serves every caller.
+/// Whether `item` is unchanged, or has only become `const` or lost its `where` clause.
 fn is_kept(item: &str, current: &BTreeSet<String>) -> bool {
-    current.contains(item) || current.contains(&item.replacen("pub ", "pub const ", 1))
+    let unconditional = item.split_once(" where ").map_or(item, |(head, _)| head);
+    let constant = item.replacen("pub ", "pub const ", 1);
+    [item, unconditional, &constant].iter().any(|line| current.contains(*line))
 }
 
 /// The items that a package was released with, or those that one of its features added.

@@ -1,12 +1,16 @@
-//! Lists a crate's public API, one line for each item, from rustdoc's JSON.
+//! Runs rustdoc on a package with chosen features, to get its public API as JSON.
 
 use std::collections::BTreeSet;
 
 use anyhow::Result;
 use xshell::Shell;
 
+use super::promises;
+use crate::cargo;
 use crate::toolchain::Toolchain;
 
+/// The JSON's format is unstable, so the compiler is pinned, and the `public-api` crate with it.
+/// After changing either, record the release again.
 const COMPILER: &str = "1.95.0";
 
 /// Which of a package's features are turned on.
@@ -24,6 +28,7 @@ impl Features<'_> {
     }
 }
 
+/// Lists the packages of the workspace that its shell is in.
 pub struct Lister<'a> {
     sh: &'a Shell,
     toolchain: Toolchain,
@@ -34,7 +39,12 @@ impl<'a> Lister<'a> {
         Ok(Self { sh, toolchain: Toolchain::install(sh, COMPILER, &[])? })
     }
 
+    /// What `package` promises its users with these features, one line for each item.
     pub fn list(&self, package: &str, features: Features<'_>) -> Result<BTreeSet<String>> {
+        let json =
+            self.toolchain.target_dir.join(format!("doc/{}.json", package.replace('-', "_")));
+        // Every set of features writes this one file, and cargo would take a stale one for fresh.
+        self.sh.remove_path(&json)?;
         let mut rustdoc = self.toolchain.cargo(self.sh).quiet();
         rustdoc = rustdoc.args([
             "rustdoc",
@@ -50,8 +60,7 @@ impl<'a> Lister<'a> {
             Features::All => rustdoc.arg("--all-features"),
         };
         if package == "cuda-launch" && features.include(Features::Only("cudarc")) {
-            // cudarc does not build until someone chooses these, which is left to the user.
-            rustdoc = rustdoc.arg("--features=cudarc/cuda-13000,cudarc/dynamic-loading");
+            rustdoc = rustdoc.arg(cargo::CUDARC_CHOICES);
         }
         rustdoc
             .args(["-Zunstable-options", "--output-format=json"])
@@ -59,9 +68,6 @@ impl<'a> Lister<'a> {
             // Leaves out `toolkit`, which follows the user's header and is promised to nobody.
             .env("DOCS_RS", "1")
             .run()?;
-        let json =
-            self.toolchain.target_dir.join(format!("doc/{}.json", package.replace('-', "_")));
-        let api = public_api::Builder::from_rustdoc_json(json).omit_blanket_impls(true).build()?;
-        Ok(api.items().map(ToString::to_string).collect())
+        promises::from_json(&json)
     }
 }
