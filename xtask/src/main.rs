@@ -3,7 +3,9 @@
 mod api;
 mod bundle;
 mod cargo;
+mod cross;
 mod demo;
+mod emulate;
 mod headers;
 mod package;
 mod regen;
@@ -26,6 +28,10 @@ const USAGE: &str = "usage: cargo xtask COMMAND
   api                            fails if anything released is gone or has changed
   api --release COMMIT           records the public API of a released commit
   headers                        builds cuda-launch-sys against old and new headers
+  oldest-rust                    builds both crates and the examples with the oldest Rust we claim
+  cross                          type-checks them for x86-64 Windows and aarch64 Linux
+  qemu [ARGUMENTS]               the stand-in suite for aarch64 Linux, under qemu-user
+  wine [ARGUMENTS]               the stand-in suite for x86-64 Windows, under wine
   package                        packages both crates, and builds on them from outside";
 
 /// Builds and runs a program of the tests package, which has the library and the stand-in.
@@ -50,6 +56,10 @@ fn dispatch(command: &str, arguments: &[String]) -> Result<()> {
         ("api", []) => api::check(),
         ("api", [flag, commit]) if flag == "--release" => api::record_release(commit),
         ("headers", []) => headers::run(),
+        ("oldest-rust", []) => cross::build_with_oldest_rust(),
+        ("cross", []) => cross::check_other_platforms(),
+        ("qemu", _) => emulate::under_qemu(arguments),
+        ("wine", _) => emulate::under_wine(arguments),
         ("package", []) => package::run(),
         _ => bail!(USAGE),
     }
