@@ -3,6 +3,7 @@
 use std::ffi::{CStr, CString, c_char, c_int, c_void};
 use std::path::PathBuf;
 use std::ptr::NonNull;
+use std::time::{Duration, Instant};
 
 use cuda_launch::sys::{self, Library};
 use cuda_launch::{Context, Driver, Stream};
@@ -23,9 +24,9 @@ pub const FUTURE: u32 = 99000;
 /// The supported versions that the stand-in is built for.
 pub const VERSIONS: [u32; 9] = [11000, 11040, 11070, 11080, 12000, 12040, 13000, NEWEST, FUTURE];
 
-unsafe extern "C" {
-    fn free(pointer: *mut c_void);
-}
+/// Set in the child process that [`StandIn::as_system_driver`] starts.
+#[cfg(target_os = "linux")]
+const IS_CHILD: &str = "STAND_IN_IS_SYSTEM_DRIVER";
 
 /// The stand-in called `name`: a version number, `stub` or `other`.
 pub fn stand_in_file(name: impl std::fmt::Display) -> PathBuf {
@@ -44,22 +45,49 @@ impl StandIn {
     pub fn new(version: u32) -> Self {
         // One path would share its state.
         let copy = tempfile::Builder::new().suffix(".so").tempfile_in(env!("OUT_DIR")).unwrap();
+        // Windows loads no file that is open for writing.
+        let copy = copy.into_temp_path();
         std::fs::copy(stand_in_file(version), &copy).unwrap();
         // SAFETY: the stand-in has the driver's signatures and no initializers.
-        Self { library: unsafe { Library::open_path(copy.path()) }.unwrap() }
+        Self { library: unsafe { Library::open_path(&copy) }.unwrap() }
     }
 
-    /// Sends a command; `obey` in `calls.c` lists them.
+    /// Runs `body` with the newest stand-in as the system's driver, which cudarc and
+    /// `Driver::global` open. A process reads its library path only when it starts, so this runs
+    /// the calling test again in a child. `test` is that test's full name.
+    #[cfg(target_os = "linux")]
+    pub fn as_system_driver(test: &str, body: impl FnOnce(&Self)) {
+        if std::env::var_os(IS_CHILD).is_some() {
+            return body(&Self { library: Library::open().unwrap() });
+        }
+        let folder = tempfile::tempdir().unwrap();
+        // cudarc tries the first name. Both lead to one file, and so to one state.
+        for name in ["libcuda.so", "libcuda.so.1"] {
+            std::os::unix::fs::symlink(stand_in_file(NEWEST), folder.path().join(name)).unwrap();
+        }
+        let output = std::process::Command::new(std::env::current_exe().unwrap())
+            .args(["--exact", test])
+            .env(IS_CHILD, "1")
+            .env("LD_LIBRARY_PATH", folder.path())
+            .output()
+            .unwrap();
+        let [out, err] = [&output.stdout, &output.stderr].map(|text| String::from_utf8_lossy(text));
+        assert!(output.status.success() && out.contains(" 1 passed"), "{out}{err}");
+    }
+
+    /// Sends a command; `commands.c` lists them.
     pub fn tell(&self, command: impl AsRef<str>) -> String {
         let command = CString::new(command.as_ref()).unwrap();
-        // SAFETY: that is the function's signature, and its answer is ours to free.
+        // SAFETY: those are the functions' signatures, and the answer is ours to free.
         unsafe {
             let call: extern "C" fn(*const c_char) -> *mut c_char =
                 std::mem::transmute(self.symbol("stand_in"));
+            let free: extern "C" fn(*mut c_char) =
+                std::mem::transmute(self.symbol("stand_in_free"));
             let answer = call(command.as_ptr());
-            assert!(!answer.is_null(), "unknown command {command:?}");
+            assert!(!answer.is_null(), "the stand-in cannot obey {command:?}");
             let text = CStr::from_ptr(answer).to_string_lossy().into_owned();
-            free(answer.cast());
+            free(answer);
             text
         }
     }
@@ -120,6 +148,78 @@ impl StandIn {
     /// How many contexts this thread has on its stack.
     pub fn depth(&self) -> u32 {
         self.tell("depth").parse().unwrap()
+    }
+
+    /// Keeps `stream` busy, as a long kernel would, until it is released. A call that waits for it
+    /// blocks, and a query says that it is not ready.
+    pub fn hold(&self, stream: sys::CUstream) {
+        self.tell(format!("hold {:x}", stream.addr()));
+    }
+
+    /// Ends each [`hold`](Self::hold) of `stream`, which may have been destroyed since.
+    pub fn release(&self, stream: sys::CUstream) {
+        self.tell(format!("release {:x}", stream.addr()));
+    }
+
+    /// How many threads are in a call that waits for a held stream.
+    pub fn blocked(&self) -> usize {
+        self.tell("blocked").parse().unwrap()
+    }
+
+    /// Returns once exactly `threads` are [`blocked`](Self::blocked). After a minute it releases
+    /// every stream, so that the test can end, and panics.
+    #[track_caller]
+    pub fn wait_until_blocked(&self, threads: usize) {
+        let start = Instant::now();
+        while self.blocked() != threads {
+            if start.elapsed() > Duration::from_secs(60) {
+                let blocked = self.blocked();
+                self.tell("release");
+                panic!("{blocked} threads are blocked, not {threads}");
+            }
+            std::thread::sleep(Duration::from_millis(1));
+        }
+    }
+
+    /// Sets how many bytes can be allocated on `device` at once.
+    pub fn set_capacity(&self, device: u32, bytes: usize) {
+        self.tell(format!("capacity {device} {bytes}"));
+    }
+
+    /// Sets how many bytes can be pinned at once.
+    pub fn set_pinned_capacity(&self, bytes: usize) {
+        self.tell(format!("pinned capacity {bytes}"));
+    }
+
+    /// The bytes that are allocated on `device`, not counting the globals of modules.
+    pub fn allocated(&self, device: u32) -> usize {
+        self.tell(format!("allocated {device}")).parse().unwrap()
+    }
+
+    /// The bytes that are pinned.
+    pub fn pinned(&self) -> usize {
+        self.tell("pinned allocated").parse().unwrap()
+    }
+
+    /// The type of each node of the graph that was launched last, in the order they were added:
+    /// `kernel`, `copy`, `fill`, `child`, `empty`, `wait` or `record`.
+    pub fn graph_nodes(&self) -> Vec<String> {
+        self.tell("graph nodes").lines().map(str::to_owned).collect()
+    }
+
+    /// That graph's edges, such as `0->1`, or `0=>1` for a programmatic one.
+    pub fn graph_edges(&self) -> Vec<String> {
+        self.tell("graph edges").lines().map(str::to_owned).collect()
+    }
+
+    /// The most nodes that this graph has at one depth: 1 for a chain.
+    pub fn graph_width(&self) -> usize {
+        self.tell("graph width").parse().unwrap()
+    }
+
+    /// Takes the misuses seen so far, for a test that expects some.
+    pub fn violations(&self) -> Vec<String> {
+        self.tell("violations").lines().map(str::to_owned).collect()
     }
 }
 

@@ -11,12 +11,14 @@ Object *home(Object *context) { return context->context ? context->context : con
 static Object *new_context(int device, Object *primary, int multiprocessors) {
     Object *context = create(CONTEXT, primary);
     context->device = device;
+    context->settings = calloc(CONTEXT_LIMITS, sizeof *context->settings);
     context->multiprocessors = multiprocessors ? multiprocessors : limits(context)[D_SMS];
     return context;
 }
 
 static void end_context(Object *context) {
-    EACH(stream, STREAM) if (stream->context == context && stream->name) destroy(stream);
+    EACH(stream, STREAM) if (stream->context == context && stream->is_default) end_stream(stream);
+    end_queues(context);
     /* What is left stays in the list of live objects, as a leak. */
     for (Kind kind = STREAM; kind < KINDS; kind++) {
         EACH(object, kind) if (object->context == context) object->context = NULL;
@@ -67,6 +69,14 @@ int cuCtxPushCurrent_v2(Object *context) {
     return OK;
 }
 
+int cuCtxSetCurrent(Object *context) {
+    CALL;
+    REQUIRE(!context || is_live(context, CONTEXT), INVALID_CONTEXT);
+    if (depth) depth--;
+    if (context) stack[depth++] = context;
+    return OK;
+}
+
 int cuCtxPopCurrent_v2(Object **context) {
     CALL;
     REQUIRE(depth, INVALID_CONTEXT);
@@ -84,9 +94,8 @@ int cuCtxGetDevice(int *device) {
 int cuCtxSynchronize(void) {
     CALL;
     CURRENT(context);
-    REQUIRE(!any_capture(context, true), CAPTURE_UNSUPPORTED);
-    for (size_t index = 0; index < object_count; index++) objects[index].pending &= ~(1u << context->device);
-    return OK;
+    TRY(spoil_captures_in(context));
+    return wait_for_context(context);
 }
 
 int cuCtxGetStreamPriorityRange(int *least, int *greatest) {
@@ -98,8 +107,27 @@ int cuCtxGetStreamPriorityRange(int *least, int *greatest) {
 
 int cuCtxSetLimit(int limit, size_t value) {
     CALL;
-    REQUIRE(current(), INVALID_CONTEXT);
+    CURRENT(context);
+    REQUIRE(limit >= 0 && limit < CONTEXT_LIMITS, INVALID_VALUE);
     note("limit %d=%zu\n", limit, value);
+    home(context)->settings[limit] = value;
+    return OK;
+}
+
+int cuCtxGetLimit(size_t *value, int limit) {
+    CALL;
+    CURRENT(context);
+    REQUIRE(limit >= 0 && limit < CONTEXT_LIMITS, INVALID_VALUE);
+    *value = home(context)->settings[limit];
+    return OK;
+}
+
+/* The output is the type, of which there is only 0, and then a count of multiprocessors. */
+int cuCtxGetExecAffinity(unsigned *affinity, int type) {
+    CALL;
+    REQUIRE(current(), INVALID_CONTEXT);
+    REQUIRE(type == 0 && mps_share, UNSUPPORTED_AFFINITY);
+    affinity[0] = 0, affinity[1] = (unsigned)mps_share;
     return OK;
 }
 

@@ -1,7 +1,7 @@
 /* The driver itself, and four unlike devices. */
 #include "stand_in.h"
 
-int device_count;
+int device_count, mps_share;
 bool initialized;
 Device devices[DEVICES];
 
@@ -10,6 +10,7 @@ static void describe(int ordinal, const char *name, int capability, int multipro
     Device *device = &devices[ordinal];
     *device = (Device){0};
     strcpy(device->name, name);
+    device->memory.capacity = (size_t)16 << 30;
     int *a = device->attributes, reserved = capability >= 80 ? 1024 : 0;
     a[D_THREADS] = a[D_BLOCK] = a[D_BLOCK + 1] = 1024, a[D_BLOCK + 2] = 64;
     a[D_GRID] = INT32_MAX, a[D_GRID + 1] = a[D_GRID + 2] = 65535;
@@ -23,7 +24,8 @@ static void describe(int ordinal, const char *name, int capability, int multipro
 }
 
 void reset_devices(void) {
-    device_count = DEVICES;
+    device_count = DEVICES, mps_share = 0;
+    pinned_budget = (Budget){.capacity = (size_t)16 << 30};
     describe(0, "Stand-in H100", 90, 132, 2048, 32, 228);
     describe(1, "Stand-in A100", 80, 108, 2048, 32, 164);
     describe(2, "Stand-in T4", 75, 40, 1024, 16, 64);
@@ -62,6 +64,12 @@ int cuDeviceGet(int *device, int ordinal) {
 int cuDeviceGetName(char *name, int length, int device) {
     CALL;
     snprintf(name, (size_t)length, "%s", devices[device].name);
+    return OK;
+}
+
+int cuDeviceTotalMem_v2(size_t *bytes, int device) {
+    CALL;
+    *bytes = devices[device].memory.capacity;
     return OK;
 }
 

@@ -1,124 +1,80 @@
-/* Graphs that are chains of kernels. Running one records its kernels as plain launches would. */
+/* Graphs of any shape: their nodes, their edges, and copies of them. */
 #include "stand_in.h"
 
-typedef struct { Object *function; unsigned grid[3], block[3], shared; void **arguments, **extra; } Parameters;
-typedef struct { unsigned char from_port, to_port, type, reserved[5]; } Edge;
-
-Launch *add_node(Object *graph, const Launch *launch) {
-    Launch *node = malloc(sizeof *node);
-    *node = *launch;
-    node->index = graph->count++;
-    graph->nodes = realloc(graph->nodes, graph->count * sizeof *graph->nodes);
-    return graph->nodes[node->index] = node;
+Work clone_work(const Work *work) {
+    Work copy = *work;
+    if (work->launch) {
+        size_t bytes = work->launch->argument_bytes;
+        copy.launch = memcpy(malloc(sizeof(Launch)), work->launch, sizeof(Launch));
+        copy.launch->arguments = memcpy(malloc(bytes + 1), work->launch->arguments, bytes);
+    }
+    if (work->child) copy.child = clone_graph(work->child);
+    return copy;
 }
 
-static void fill(Launch *launch, const Parameters *parameters) {
-    launch->function = parameters->function, launch->function_serial = parameters->function->serial;
-    memcpy(launch->grid, parameters->grid, sizeof launch->grid);
-    memcpy(launch->block, parameters->block, sizeof launch->block);
-    launch->shared = parameters->shared;
-    free(launch->arguments);
-    copy_arguments(launch, parameters->arguments);
+void free_work(Work *work) {
+    if (work->launch) free(work->launch->arguments);
+    free(work->launch);
+    free_graph(work->child);
+}
+
+static Node *push_node(Graph *graph, const Work *work) {
+    Node *node = malloc(sizeof *node);
+    *node = (Node){.work = clone_work(work), .index = graph->nodes.count};
+    PUSH(graph->nodes, node);
+    return node;
+}
+
+/* The copy's nodes have no handles. */
+Graph *clone_graph(const Graph *graph) {
+    Graph *copy = calloc(1, sizeof *copy);
+    for (size_t index = 0; index < graph->nodes.count; index++) {
+        const Node *original = graph->nodes.items[index];
+        Node *node = push_node(copy, &original->work);
+        node->edges_in = original->edges_in;
+        for (size_t edge = 0; edge < original->edges_out.count; edge++) PUSH(node->edges_out, original->edges_out.items[edge]);
+    }
+    return copy;
+}
+
+void free_graph(Graph *graph) {
+    if (!graph) return;
+    for (size_t index = 0; index < graph->nodes.count; index++) {
+        Node *node = graph->nodes.items[index];
+        if (node->handle) destroy(node->handle);
+        free_work(&node->work);
+        free(node->edges_out.items);
+        free(node);
+    }
+    free(graph->nodes.items);
+    free(graph);
+}
+
+Object *new_graph(Object *context) {
+    Object *graph = create(GRAPH, context);
+    graph->graph = calloc(1, sizeof(Graph));
+    return graph;
+}
+
+/* Adds a node with a copy of the work, and returns its handle. */
+Object *add_node(Object *graph, const Work *work) {
+    Object *handle = create(NODE, NULL);
+    handle->owner = graph, handle->node = push_node(graph->graph, work);
+    return handle->node->handle = handle;
+}
+
+/* The kernel at the end of a programmatic edge is recorded as a launch with PDL would be. */
+void add_edge(Node *from, Node *to, bool is_programmatic) {
+    PUSH(from->edges_out, (Edge){to->index, is_programmatic});
+    to->edges_in++;
+    if (is_programmatic) to->work.launch->attributes.has[PDL] = true, to->work.launch->attributes.of[PDL].number = 1;
 }
 
 int cuGraphCreate(Object **graph, unsigned flags) {
     CALL;
     CURRENT(context);
     REQUIRE(!flags, INVALID_VALUE);
-    *graph = create(GRAPH, context);
-    return OK;
-}
-
-int cuGraphAddKernelNode(Launch **out, Object *graph, Launch *const *after, size_t count, const Parameters *parameters) {
-    CALL;
-    LIVE(graph, GRAPH);
-    LIVE(parameters->function, FUNCTION);
-    REQUIRE(current(), INVALID_CONTEXT);
-    Launch launch = {.follows = count == 1 && after[0]->index + 1 == graph->count};
-    fill(&launch, parameters);
-    *out = add_node(graph, &launch);
-    return OK;
-}
-
-int cuGraphKernelNodeSetAttribute(Launch *node, int id, const Value *value) {
-    CALL;
-    REQUIRE(id != PDL && id != PROGRAMMATIC_EVENT && id != PREFERRED && id != COMPLETION_EVENT, INVALID_VALUE);
-    return read_attribute(&node->attributes, id, value);
-}
-
-int cuGraphAddDependencies_v2(Object *graph, Launch *const *from, Launch *const *to, const Edge *edge, size_t count) {
-    CALL;
-    LIVE(graph, GRAPH);
-    REQUIRE(count == 1 && !to[0]->follows && edge->type == 1 && edge->from_port == 1 && !edge->to_port, INVALID_VALUE);
-    to[0]->follows = from[0]->index + 1 == to[0]->index;
-    return read_attribute(&to[0]->attributes, PDL, &(Value){.number = 1});
-}
-
-int cuGraphGetNodes(Object *graph, Launch **nodes, size_t *count) {
-    CALL;
-    LIVE(graph, GRAPH);
-    REQUIRE(!nodes, NOT_SUPPORTED);
-    *count = graph->count;
-    return OK;
-}
-
-static int instantiate(Object **out, Object *graph, bool node_priorities) {
-    LIVE(graph, GRAPH);
-    for (size_t index = 0; index < graph->count; index++) {
-        if (index && !graph->nodes[index]->follows) violation("node %zu does not follow the one before", index);
-        LIVE(graph->nodes[index]->function, FUNCTION);
-        TRY(validate(graph->nodes[index], graph->context));
-    }
-    Object *executable = *out = create(EXECUTABLE, graph->context);
-    executable->node_priorities = node_priorities;
-    for (size_t index = 0; index < graph->count; index++) {
-        Launch *node = add_node(executable, graph->nodes[index]);
-        size_t bytes = 1;
-        for (unsigned p = 0; p < node->function->entry->parameters; p++) bytes += node->function->entry->sizes[p];
-        node->arguments = memcpy(malloc(bytes), node->arguments, bytes - 1);
-    }
-    return OK;
-}
-
-int cuGraphInstantiate_v2(Object **out, Object *graph) {
-    CALL;
-    return instantiate(out, graph, false);
-}
-
-int cuGraphInstantiateWithFlags(Object **out, Object *graph, unsigned long long flags) {
-    CALL;
-    REQUIRE(flags == 0 || (flags == 8 && version >= 11070), INVALID_VALUE);
-    return instantiate(out, graph, flags == 8);
-}
-
-int cuGraphExecKernelNodeSetParams(Object *executable, Launch *node, const Parameters *parameters) {
-    CALL;
-    LIVE(executable, EXECUTABLE);
-    LIVE(parameters->function, FUNCTION);
-    REQUIRE(node->index < executable->count, INVALID_VALUE);
-    fill(executable->nodes[node->index], parameters);
-    return validate(executable->nodes[node->index], executable->context);
-}
-
-int cuGraphUpload(Object *executable, Object *stream) {
-    CALL;
-    LIVE(executable, EXECUTABLE);
-    return resolve(&stream);
-}
-
-int cuGraphLaunch(Object *executable, Object *stream) {
-    CALL;
-    LIVE(executable, EXECUTABLE);
-    TRY(resolve(&stream));
-    TRY(spoil(stream, stream->capture ? CAPTURE_UNSUPPORTED : OK));
-    for (size_t index = 0; index < executable->count; index++) {
-        Launch launch = *executable->nodes[index];
-        if (!executable->node_priorities) {
-            launch.attributes.has[PRIORITY] = stream->attributes->has[PRIORITY];
-            launch.attributes.of[PRIORITY] = stream->attributes->of[PRIORITY];
-        }
-        run(&launch, stream);
-    }
+    *graph = new_graph(context);
     return OK;
 }
 
@@ -129,9 +85,40 @@ int cuGraphDestroy(Object *graph) {
     return OK;
 }
 
-int cuGraphExecDestroy(Object *executable) {
+static int connect(Object *graph, Object *from, Object *to, EdgeData data) {
+    LIVE(from, NODE);
+    LIVE(to, NODE);
+    REQUIRE(from->owner == graph && to->owner == graph && from != to, INVALID_VALUE);
+    REQUIRE(data.type <= 1 && data.from_port == data.type && !data.to_port, INVALID_VALUE);
+    if (data.type && (from->node->work.type != KERNEL || to->node->work.type != KERNEL)) {
+        return refuse(INVALID_VALUE, "a programmatic edge must join two kernels");
+    }
+    for (size_t edge = 0; edge < from->node->edges_out.count; edge++) {
+        if (from->node->edges_out.items[edge].to == to->node->index) return refuse(INVALID_VALUE, "the edge exists already");
+    }
+    add_edge(from->node, to->node, data.type);
+    return OK;
+}
+
+int cuGraphAddDependencies_v2(Object *graph, Object *const *from, Object *const *to, const EdgeData *data, size_t count) {
     CALL;
-    LIVE(executable, EXECUTABLE);
-    destroy(executable);
+    LIVE(graph, GRAPH);
+    for (size_t index = 0; index < count; index++) TRY(connect(graph, from[index], to[index], data ? data[index] : (EdgeData){0}));
+    return OK;
+}
+
+int cuGraphAddDependencies(Object *graph, Object *const *from, Object *const *to, size_t count) {
+    CALL;
+    LIVE(graph, GRAPH);
+    for (size_t index = 0; index < count; index++) TRY(connect(graph, from[index], to[index], (EdgeData){0}));
+    return OK;
+}
+
+int cuGraphGetNodes(Object *graph, Object **nodes, size_t *count) {
+    CALL;
+    LIVE(graph, GRAPH);
+    size_t all = graph->graph->nodes.count;
+    for (size_t index = 0; nodes && index < *count; index++) nodes[index] = index < all ? graph->graph->nodes.items[index]->handle : NULL;
+    if (!nodes || all < *count) *count = all;
     return OK;
 }

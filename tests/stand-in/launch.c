@@ -51,7 +51,8 @@ static int validate_size(const Launch *launch, Object *context) {
     if (launch->shared > (unsigned)limit) return refuse(INVALID_VALUE, "too much shared memory");
     Launch counted = *launch;
     if (counted.shared > (unsigned)own[F_DYNAMIC]) counted.shared = (unsigned)own[F_DYNAMIC];
-    uint64_t resident = (uint64_t)blocks_per_multiprocessor(launch->function, (int)threads, counted.shared) * (unsigned)context->multiprocessors;
+    int multiprocessors = mps_share && mps_share < context->multiprocessors ? mps_share : context->multiprocessors;
+    uint64_t resident = (uint64_t)blocks_per_multiprocessor(launch->function, (int)threads, counted.shared) * (unsigned)multiprocessors;
     const unsigned *cluster = cluster_of(launch);
     if (cluster || own[F_EXPLICIT]) {
         int active = device[D_CLUSTERS] ? active_clusters(launch->function, context, &counted) : 0;
@@ -74,14 +75,25 @@ int validate(const Launch *launch, Object *context) {
     return script.on ? script.result : validate_size(launch, context);
 }
 
+/* Any argument that is large enough may begin with an address. */
+static uint64_t as_address(const unsigned char *argument, unsigned size) {
+    uint64_t address = 0;
+    if (size >= 8) memcpy(&address, argument, 8);
+    return address;
+}
+
 void copy_arguments(Launch *launch, void **arguments) {
     const Entry *entry = launch->function->entry;
     size_t total = 0;
     for (unsigned index = 0; index < entry->parameters; index++) total += entry->sizes[index];
     unsigned char *at = launch->arguments = malloc(total + 1);
+    launch->argument_bytes = total, launch->pinned_arguments = 0;
     for (unsigned index = 0; index < entry->parameters; index++) {
         launch->misaligned |= (uintptr_t)arguments[index] % entry->alignments[index] != 0;
-        at = mempcpy(at, arguments[index], entry->sizes[index]);
+        memcpy(at, arguments[index], entry->sizes[index]);
+        Object *memory = find_memory(as_address(at, entry->sizes[index]));
+        if (memory && memory->is_pinned) launch->pinned_arguments |= (uint64_t)1 << index;
+        at += entry->sizes[index];
     }
 }
 
@@ -91,30 +103,30 @@ static void note_attribute(int id, const Value *v) {
     case CLUSTER: case PREFERRED: note("%ux%ux%u", v->shape[0], v->shape[1], v->shape[2]); break;
     case DOMAIN_MAP: note("%d,%d", v->map[0], v->map[1]); break;
     case PROGRAMMATIC_EVENT: case COMPLETION_EVENT:
-        note("%p,%d,%d", (void *)v->event.event, v->event.flags, v->event.at_block_start);
+        note(HEX ",%d,%d", ADDRESS(v->event.event), v->event.flags, v->event.at_block_start);
         break;
     case WINDOW:
-        note("%#lx,%zu,%g,%d,%d", v->window.base, v->window.bytes, v->window.ratio, v->window.hit, v->window.miss);
+        note("%#" PRIx64 ",%zu,%g,%d,%d", v->window.base, v->window.bytes, v->window.ratio, v->window.hit, v->window.miss);
         break;
     default: note("%d", v->number);
     }
 }
 
 /* Records the kernel, and marks what it would use. It computes nothing. */
-void run(const Launch *launch, Object *stream) {
+void enqueue_kernel(const Launch *launch, Object *stream) {
     Object *function = launch->function;
     if (function->serial != launch->function_serial) return violation("a kernel of an unloaded module is run");
     const unsigned *g = launch->grid, *b = launch->block;
-    function->module->pending |= 1u << stream->device;
-    note("kernel %s device=%d grid=%ux%ux%u block=%ux%ux%u shared=%u", function->entry->name,
+    Mark mark = enqueue(stream, NULL);
+    add_use(function->module, mark);
+    note("kernel %s device=%d grid=%ux%ux%u block=%ux%ux%u shared=%u", function->name,
          stream->device, g[0], g[1], g[2], b[0], b[1], b[2], launch->shared);
     for (int id = 0; id < ATTRIBUTES; id++) if (launch->attributes.has[id]) note_attribute(id, &launch->attributes.of[id]);
     note(launch->misaligned ? " misaligned (" : " (");
     const unsigned char *at = launch->arguments;
     for (unsigned index = 0; index < function->entry->parameters; index++) {
         unsigned size = function->entry->sizes[index];
-        uint64_t address = 0;
-        if (size >= 8) memcpy(&address, at, 8), touch(address, stream->context);
+        touch(as_address(at, size), launch->pinned_arguments >> index & 1, stream->context, mark);
         if (index) note(" ");
         /* The last byte first, so that a number reads as one. */
         for (unsigned byte = size; byte--;) note("%02x", at[byte]);
@@ -139,21 +151,20 @@ static int launch_kernel(const Config *config, Object *function, void **argument
     /* Only 13.0 was seen to launch without it. */
     REQUIRE(version >= 13000 || current() == stream->context, INVALID_CONTEXT);
     REQUIRE(!extra, INVALID_VALUE);
-    REQUIRE(!stream->capture || !stream->spoiled, CAPTURE_INVALIDATED);
+    TRY(accept_work(stream));
     TRY(spoil(stream, read_config(&launch, config, function)));
     TRY(spoil(stream, validate(&launch, stream->context)));
     REQUIRE(stream->capture || !launch.attributes.has[UPDATABLE], NOT_SUPPORTED);
     inherit(&launch, stream);
     copy_arguments(&launch, arguments);
-    if (!stream->capture) {
-        run(&launch, stream);
-        free(launch.arguments);
-        return OK;
-    }
-    Launch *node = add_node(stream->capture, &launch);
-    node->follows = true;
+    Object *node = submit(stream, &(Work){.type = KERNEL, .launch = &launch});
+    free(launch.arguments);
     for (unsigned index = 0; index < config->count; index++) {
-        if (config->attributes[index].id == UPDATABLE) config->attributes[index].value.updatable.node = node;
+        Attribute *attribute = &config->attributes[index];
+        if (attribute->id == UPDATABLE) attribute->value.updatable.node = node;
+        if (attribute->id == PROGRAMMATIC_EVENT || attribute->id == COMPLETION_EVENT) {
+            record_event(attribute->value.event.event, stream);
+        }
     }
     return OK;
 }

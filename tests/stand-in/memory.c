@@ -1,133 +1,134 @@
-/* Device memory, backed by the host's. An address is never given out twice, so a stale one shows. */
+/* Device memory and pinned memory, and the work that may still use them.
+ *
+ * Device memory is backed by the host's, but has addresses of its own, far from any of the host's.
+ * None is given out twice, so a stale one shows. Pinned memory has the host's address everywhere. */
 #include "stand_in.h"
 
-static const uint64_t FIRST = 0x7e5700000000, CAPACITY = (uint64_t)16 << 30;
+enum { ALIGNMENT = 512 };
+
+static const uint64_t FIRST = 0x2e5700000000;
 static uint64_t next = FIRST;
 
-Object *allocate(Object *context, size_t bytes) {
-    char *contents = bytes <= CAPACITY ? calloc(bytes, 1) : NULL;
-    if (!contents) return NULL;
-    /* Fresh memory is not zero. Only its start is marked, so that large blocks stay unmapped. */
-    memset(contents, 0xa5, bytes < 4096 ? bytes : 4096);
+Budget pinned_budget;
+
+/* A module's globals count against no budget. */
+Object *allocate(Object *context, size_t bytes, Budget *budget) {
+    if (budget && (bytes > budget->capacity || budget->allocated > budget->capacity - bytes)) return NULL;
+    bool is_pinned = budget == &pinned_budget;
+    char *block = calloc(bytes + (is_pinned ? ALIGNMENT : 0), 1);
+    if (!block) return NULL;
     Object *memory = create(MEMORY, context);
-    memory->contents = contents, memory->bytes = bytes, memory->address = next;
-    next += (bytes / 512 + 2) * 512;
+    memory->block = block, memory->bytes = bytes, memory->budget = budget, memory->is_pinned = is_pinned;
+    memory->data = block + (is_pinned ? -(uintptr_t)block % ALIGNMENT : 0);
+    memory->address = is_pinned ? ADDRESS(memory->data) : next;
+    if (!is_pinned) next += (bytes / ALIGNMENT + 2) * ALIGNMENT;
+    if (budget) budget->allocated += bytes;
+    /* Fresh memory is not zero. Only its start is marked, so that large blocks stay unmapped. */
+    memset(memory->data, 0xa5, bytes < 4096 ? bytes : 4096);
+    add_memory(memory);
     return memory;
 }
 
-static Object *find(uint64_t address) {
-    EACH(memory, MEMORY) if (address >= memory->address && address - memory->address <= memory->bytes) return memory;
-    return NULL;
-}
-
-/* Work in `context` is given a number that may be an address. */
-void touch(uint64_t address, Object *context) {
-    if (address < FIRST || address >= next) return;
-    Object *memory = find(address);
-    if (!memory) return violation("use of freed memory");
-    if (home(memory->context) != home(context) && !(home(context)->peers & 1u << memory->device)) {
-        violation("use of another context's memory");
+/* Notes that the work at `mark` uses this memory or module, and forgets the uses that are over. */
+void add_use(Object *object, Mark mark) {
+    size_t kept = 0;
+    for (size_t index = 0; index < object->uses.count; index++) {
+        Mark use = object->uses.items[index];
+        if (!is_done(use) && use.queue.serial != mark.queue.serial) object->uses.items[kept++] = use;
     }
-    (memory->module ? memory->module : memory)->pending |= 1u << context->device;
+    object->uses.count = kept;
+    PUSH(object->uses, mark);
 }
 
-static int locate(char **host, uint64_t address, size_t bytes, Object *stream) {
-    TRY(resolve(&stream));
-    Object *memory = find(address);
-    if (!memory || address - memory->address + bytes > memory->bytes) {
-        violation("%zu bytes at %#lx are not allocated", bytes, (unsigned long)address);
-        return INVALID_VALUE;
+bool is_in_use(const Object *object) {
+    for (size_t index = 0; index < object->uses.count; index++) if (!is_done(object->uses.items[index])) return true;
+    return false;
+}
+
+static bool can_reach(Object *context, const Object *memory) {
+    if (memory->is_pinned || home(context)->peers & 1u << memory->device) return true;
+    return memory->context && home(memory->context) == home(context);
+}
+
+/* The work at `mark` is given a number that may be an address. With no context, it reaches all memory. */
+void touch(uint64_t address, bool was_pinned, Object *context, Mark mark) {
+    Object *memory = find_memory(address);
+    if (!memory) {
+        if (was_pinned || (address >= FIRST && address < next)) violation("use of freed memory");
+        return;
     }
-    touch(address, stream->context);
-    *host = memory->contents + (address - memory->address);
-    return OK;
+    if (context && !can_reach(context, memory)) violation("use of another context's memory");
+    add_use(memory->module ? memory->module : memory, mark);
 }
 
-static void forbid_capture(Object *stream) {
-    note("on %p copy\n", (void *)stream);
-    if (!resolve(&stream) && stream->capture) violation("host memory is captured");
-}
-
-int cuMemAlloc_v2(uint64_t *address, size_t bytes) {
-    CALL;
+static int allocate_here(uint64_t *address, size_t bytes, bool is_pinned) {
     CURRENT(context);
+    TRY(check_capture_mode());
     REQUIRE(bytes, INVALID_VALUE);
-    Object *memory = allocate(context, bytes);
+    Object *memory = allocate(context, bytes, is_pinned ? &pinned_budget : &devices[context->device].memory);
     REQUIRE(memory, OUT_OF_MEMORY);
     *address = memory->address;
     return OK;
 }
 
-int cuMemFree_v2(uint64_t address) {
+int cuMemAlloc_v2(uint64_t *address, size_t bytes) {
     CALL;
-    REQUIRE(current(), INVALID_CONTEXT);
-    Object *memory = find(address);
-    LIVE(memory && memory->address == address && !memory->module ? memory : NULL, MEMORY);
-    if (memory->pending) violation("memory is freed while work may use it");
+    return allocate_here(address, bytes, false);
+}
+
+int cuMemHostAlloc(void **pointer, size_t bytes, unsigned flags) {
+    CALL;
+    uint64_t address;
+    REQUIRE(flags < 8, INVALID_VALUE);
+    TRY(allocate_here(&address, bytes, true));
+    *pointer = (void *)(uintptr_t)address;
+    return OK;
+}
+
+/* A free waits for the current context, but not for its peers. */
+int wait_before_free(void) {
+    CURRENT(context);
+    TRY(check_capture_mode());
+    return wait_for_context(context);
+}
+
+static int free_memory(uint64_t address, bool is_pinned) {
+    TRY(wait_before_free());
+    Object *memory = find_memory(address);
+    LIVE(memory && memory->address == address && !memory->module && memory->is_pinned == is_pinned ? memory : NULL, MEMORY);
+    if (is_in_use(memory)) violation("memory is freed while work may use it");
     destroy(memory);
     return OK;
 }
 
-int cuMemcpyHtoDAsync_v2(uint64_t to, const void *from, size_t bytes, Object *stream) {
+int cuMemFree_v2(uint64_t address) {
     CALL;
-    char *target;
-    TRY(locate(&target, to, bytes, stream));
-    forbid_capture(stream);
-    memcpy(target, from, bytes);
-    return OK;
+    return free_memory(address, false);
 }
 
-int cuMemcpyDtoHAsync_v2(void *to, uint64_t from, size_t bytes, Object *stream) {
+int cuMemFreeHost(void *pointer) {
     CALL;
-    char *source;
-    TRY(locate(&source, from, bytes, stream));
-    forbid_capture(stream);
-    memcpy(to, source, bytes);
-    return OK;
+    return free_memory(ADDRESS(pointer), true);
 }
 
-int cuMemcpyDtoDAsync_v2(uint64_t to, uint64_t from, size_t bytes, Object *stream) {
+int cuMemGetInfo_v2(size_t *available, size_t *total) {
     CALL;
-    char *target, *source;
-    TRY(locate(&target, to, bytes, stream));
-    TRY(locate(&source, from, bytes, stream));
-    memmove(target, source, bytes);
-    return OK;
-}
-
-int cuMemsetD8Async(uint64_t to, unsigned char value, size_t bytes, Object *stream) {
-    CALL;
-    char *target;
-    TRY(locate(&target, to, bytes, stream));
-    memset(target, value, bytes);
+    CURRENT(context);
+    const Budget *budget = &devices[context->device].memory;
+    *total = budget->capacity;
+    *available = budget->allocated < budget->capacity ? budget->capacity - budget->allocated : 0;
     return OK;
 }
 
 int cuPointerGetAttribute(void *out, int id, uint64_t address) {
     CALL;
-    Object *memory = find(address);
+    Object *memory = find_memory(address);
     REQUIRE(memory, INVALID_VALUE);
     switch (id) {
     case 1: *(Object **)out = memory->context; return OK;
-    case 2: *(unsigned *)out = 2; return OK; /* device memory */
+    case 2: *(unsigned *)out = memory->is_pinned ? 1 : 2; return OK; /* host or device memory */
     case 8: *(unsigned *)out = 0; return OK; /* not managed */
     case 9: *(int *)out = memory->device; return OK;
     default: return INVALID_VALUE;
     }
-}
-
-int cuTensorMapEncodeTiled(uint64_t *map, int type, unsigned rank, uint64_t address,
-                           const uint64_t *shape, const uint64_t *strides, const unsigned *tile,
-                           const unsigned *steps, int interleave, int swizzle, int promotion, int fill) {
-    CALL;
-    REQUIRE(current(), INVALID_CONTEXT);
-    REQUIRE((uintptr_t)map % 64 == 0 && address % 16 == 0 && rank >= 1 && rank <= 5, INVALID_VALUE);
-    note("tensor type=%d interleave=%d swizzle=%d promotion=%d fill=%d", type, interleave, swizzle, promotion, fill);
-    for (unsigned axis = 0; axis < rank; axis++) {
-        note(" [%lu %lu %u %u]", shape[axis], axis ? strides[axis - 1] : 0, tile[axis], steps[axis]);
-    }
-    note("\n");
-    memset(map, 0x5a, 128);
-    map[0] = address;
-    return OK;
 }

@@ -1,15 +1,13 @@
-/* Modules and their functions. */
+/* Loading modules, and finding their functions and globals. */
 #include "stand_in.h"
 
 static void unload(Object *module) {
-    EACH(function, FUNCTION) if (function->module == module) destroy(function);
-    EACH(global, MEMORY) if (global->module == module) destroy(global);
+    for (size_t index = 0; index < module->members.count; index++) destroy(module->members.items[index]);
     destroy(module);
 }
 
 /* A "cubin" here is a 64-byte ELF header, and a "fatbin" one of 16 bytes, before the PTX. */
-int cuModuleLoadDataEx(Object **out, const char *image, unsigned count, const int *options, void **values) {
-    CALL;
+static int load(Object **out, const char *image, unsigned count, const int *options, void **values) {
     CURRENT(context);
     char *log = NULL;
     size_t size = 0;
@@ -30,85 +28,72 @@ int cuModuleLoadDataEx(Object **out, const char *image, unsigned count, const in
     return code;
 }
 
+int cuModuleLoadDataEx(Object **out, const char *image, unsigned count, const int *options, void **values) {
+    CALL;
+    return load(out, image, count, options, values);
+}
+
+int cuModuleLoadData(Object **out, const char *image) {
+    CALL;
+    return load(out, image, 0, NULL, NULL);
+}
+
 int cuModuleUnload(Object *module) {
     CALL;
-    REQUIRE(current(), INVALID_CONTEXT);
+    TRY(wait_before_free());
     LIVE(module, MODULE);
-    if (module->pending) violation("a module is unloaded while work may use it");
+    if (is_in_use(module)) violation("a module is unloaded while work may use it");
     unload(module);
     return OK;
+}
+
+static Object *find_member(const Object *module, Kind kind, const char *name) {
+    for (size_t index = 0; index < module->members.count; index++) {
+        Object *member = module->members.items[index];
+        if (member->kind == kind && !strcmp(member->name, name)) return member;
+    }
+    return NULL;
 }
 
 int cuModuleGetFunction(Object **out, Object *module, const char *name) {
     CALL;
     LIVE(module, MODULE);
-    EACH(function, FUNCTION) {
-        if (function->module == module && !strcmp(function->entry->name, name)) return *out = function, OK;
-    }
-    return NOT_FOUND;
+    Object *function = find_member(module, FUNCTION, name);
+    REQUIRE(function, NOT_FOUND);
+    *out = function;
+    return OK;
 }
 
 int cuModuleGetGlobal_v2(uint64_t *address, size_t *bytes, Object *module, const char *name) {
     CALL;
     LIVE(module, MODULE);
-    EACH(global, MEMORY) {
-        if (global->module == module && !strcmp(global->name, name)) {
-            *address = global->address, *bytes = global->bytes;
-            return OK;
-        }
+    Object *global = find_member(module, MEMORY, name);
+    REQUIRE(global, NOT_FOUND);
+    *address = global->address, *bytes = global->bytes;
+    return OK;
+}
+
+/* Writes as many functions as there is room for, and counts them all. */
+static unsigned list_functions(const Object *module, Object **out, unsigned room) {
+    unsigned count = 0;
+    for (size_t index = 0; index < module->members.count; index++) {
+        if (module->members.items[index]->kind != FUNCTION) continue;
+        if (count < room) out[count] = module->members.items[index];
+        count++;
     }
-    return NOT_FOUND;
+    return count;
 }
 
-/* Any function serves as the context-free kernel for its namesakes in other contexts. */
-int cuKernelGetFunction(Object **out, Object *kernel) {
+int cuModuleGetFunctionCount(unsigned *count, Object *module) {
     CALL;
-    CURRENT(context);
-    LIVE(kernel, FUNCTION);
-    EACH(function, FUNCTION) {
-        if (function->context == home(context) && !strcmp(function->entry->name, kernel->entry->name)) {
-            return *out = function, OK;
-        }
-    }
-    return NO_BINARY;
-}
-
-int cuFuncGetName(const char **name, Object *function) {
-    CALL;
-    LIVE(function, FUNCTION);
-    *name = function->entry->name;
+    LIVE(module, MODULE);
+    *count = list_functions(module, NULL, 0);
     return OK;
 }
 
-int cuFuncGetParamInfo(Object *function, size_t index, size_t *offset, size_t *size) {
+int cuModuleEnumerateFunctions(Object **functions, unsigned room, Object *module) {
     CALL;
-    LIVE(function, FUNCTION);
-    REQUIRE(index < function->entry->parameters, INVALID_VALUE);
-    *offset = 0, *size = function->entry->sizes[index];
-    return OK;
-}
-
-static bool is_known(int id) {
-    return id >= 0 && id <= (version >= 13040 ? F_SHARED_MODE : version >= 11080 ? F_POLICY : F_CARVEOUT);
-}
-
-int cuFuncGetAttribute(int *value, int id, Object *function) {
-    CALL;
-    LIVE(function, FUNCTION);
-    REQUIRE(is_known(id), INVALID_VALUE);
-    *value = function->entry->attributes[id];
-    return OK;
-}
-
-int cuFuncSetAttribute(Object *function, int id, int value) {
-    CALL;
-    LIVE(function, FUNCTION);
-    int *a = function->entry->attributes;
-    REQUIRE(is_known(id) && id >= F_DYNAMIC && id != F_EXPLICIT, INVALID_VALUE);
-    REQUIRE(id != F_DYNAMIC || value + a[F_STATIC] <= limits(function->context)[D_OPT_IN], INVALID_VALUE);
-    REQUIRE(id < F_CLUSTER || id > F_CLUSTER + 2 || !function->entry->compiled_cluster, INVALID_VALUE);
-    if (id == F_DYNAMIC && value < a[id]) violation("the shared memory limit is lowered");
-    note("set %d=%d\n", id, value);
-    a[id] = value;
+    LIVE(module, MODULE);
+    list_functions(module, functions, room);
     return OK;
 }

@@ -1,51 +1,98 @@
-/* Handles. As in the real driver, a freed handle is the next to be given out. */
+/* Handles. As in the real driver, a freed handle is the next to be given out.
+ *
+ * Objects lie in blocks that double in size and are never freed, so any handle can be checked. */
 #include "stand_in.h"
 
-enum { MOST_OBJECTS = 4096 };
+enum { FIRST_BLOCK = 64, MOST_BLOCKS = 24 };
 
-Object objects[MOST_OBJECTS];
-size_t object_count;
+/* The head of a list for each kind, the free objects included. */
+Object *newest[KINDS];
+
+static Object *blocks[MOST_BLOCKS];
+static int block_count;
 
 static const char *const names[KINDS] = {
-    "", "context", "stream", "event", "memory", "module", "function", "graph", "executable",
+    "", "context", "stream", "event", "memory", "module", "function", "graph", "executable", "queue", "capture", "node",
 };
+
+static void enlist(Object *object, Kind kind) {
+    *object = (Object){.kind = kind, .older = newest[kind]};
+    if (object->older) object->older->newer = object;
+    newest[kind] = object;
+}
+
+static void delist(Object *object) {
+    if (object->older) object->older->newer = object->newer;
+    if (object->newer) object->newer->older = object->older;
+    else newest[object->kind] = object->older;
+}
+
+static void grow(void) {
+    size_t count = (size_t)FIRST_BLOCK << block_count;
+    Object *added = block_count < MOST_BLOCKS ? malloc(count * sizeof *added) : NULL;
+    if (!added) abort();
+    blocks[block_count++] = added;
+    while (count--) enlist(&added[count], FREE);
+}
 
 Object *create(Kind kind, Object *context) {
     static uint64_t serial;
-    size_t index = 0;
-    while (index < object_count && objects[index].kind != FREE) index++;
-    if (index == MOST_OBJECTS) abort();
-    if (index == object_count) object_count++;
-    objects[index] = (Object){.kind = kind, .serial = ++serial, .context = context};
-    if (context) objects[index].device = context->device;
-    return &objects[index];
+    if (!newest[FREE]) grow();
+    Object *object = newest[FREE];
+    delist(object);
+    enlist(object, kind);
+    object->serial = ++serial, object->context = context;
+    if (context) object->device = context->device;
+    return object;
 }
 
-bool is_live(const Object *object, Kind kind) {
-    bool ours = object >= objects && object < objects + object_count;
-    if (ours && object->kind == kind) return true;
-    violation("no live %s at %p", names[kind], (const void *)object);
+static bool is_a(const Object *object, Kind kind) {
+    for (int index = 0; index < block_count; index++) {
+        uintptr_t offset = (uintptr_t)object - (uintptr_t)blocks[index];
+        if (offset < (sizeof *object * FIRST_BLOCK) << index) return offset % sizeof *object == 0 && object->kind == kind;
+    }
     return false;
 }
 
+bool is_live(const Object *object, Kind kind) {
+    if (is_a(object, kind)) return true;
+    violation("no live %s at " HEX, names[kind], ADDRESS(object));
+    return false;
+}
+
+Reference refer(Object *object) { return (Reference){object, object ? object->serial : 0}; }
+
+/* Null once the object has been destroyed. */
+Object *follow(Reference reference) {
+    return reference.object && reference.object->serial == reference.serial ? reference.object : NULL;
+}
+
 void destroy(Object *object) {
-    for (size_t index = 0; index < object->count; index++) {
-        free(object->nodes[index]->arguments);
-        free(object->nodes[index]);
-    }
-    free(object->nodes);
+    if (object->kind == MEMORY) remove_memory(object);
+    if (object->budget) object->budget->allocated -= object->bytes;
+    free_graph(object->graph);
+    free_steps(object);
+    free(object->settings);
     free(object->attributes);
-    free(object->contents);
+    free(object->last_nodes.items);
+    free(object->block);
     free(object->name);
+    free(object->uses.items);
+    free(object->members.items);
     free(object->entry);
-    *object = (Object){0};
+    delist(object);
+    enlist(object, FREE);
+}
+
+void destroy_all(void) {
+    for (Kind kind = CONTEXT; kind < KINDS; kind++) EACH(object, kind) destroy(object);
 }
 
 /* What the program owns: not a module's parts, nor a context's default streams. */
-void list_live(FILE *out) {
-    for (Kind kind = CONTEXT; kind < KINDS; kind++) {
+void list_live(Text *out) {
+    for (Kind kind = CONTEXT; kind < QUEUE; kind++) {
         EACH(object, kind) {
-            if (!object->module && !(kind == STREAM && object->name)) fprintf(out, "%s\n", names[kind]);
+            if (!object->module && !object->is_default) append(out, "%s\n", object->is_pinned ? "pinned" : names[kind]);
         }
     }
 }

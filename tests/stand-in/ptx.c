@@ -2,7 +2,11 @@
 #include "stand_in.h"
 
 static const char *within(const char *from, const char *end, const char *word) {
-    return memmem(from, (size_t)(end - from), word, strlen(word));
+    size_t length = strlen(word);
+    for (; from < end && (from = memchr(from, word[0], (size_t)(end - from))); from++) {
+        if ((size_t)(end - from) >= length && !memcmp(from, word, length)) return from;
+    }
+    return NULL;
 }
 
 static bool read_shape(const char *from, const char *end, const char *word, unsigned shape[3]) {
@@ -13,15 +17,32 @@ static bool read_shape(const char *from, const char *end, const char *word, unsi
     return true;
 }
 
-/* Reads `[.align N] .type name[[count]]`, and returns its bytes. */
-static unsigned read_variable(const char *at, char name[64], unsigned *alignment) {
-    unsigned bits = 0, count = 1;
-    int length = 0;
-    *alignment = 0;
-    sscanf(at, " .align %u%n", alignment, &length);
-    if (sscanf(at + length, " .%*[bsuf]%u %63[A-Za-z0-9_$][%u]", &bits, name, &count) < 2) return 0;
-    if (!*alignment) *alignment = bits / 8;
-    return bits / 8 * count;
+static const char *skip_space(const char *at) { return at + strspn(at, " \t\n"); }
+
+static size_t name_length(const char *at) {
+    return strspn(at, "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_$");
+}
+
+static char *copy_name(const char *at) { return memcpy(calloc(name_length(at) + 1, 1), at, name_length(at)); }
+
+typedef struct { const char *name; unsigned bytes, alignment; } Variable;
+
+/* Reads `[.align N] .type [.ptr ...] name[[count]]`. An alignment after the type is the pointee's. */
+static Variable read_variable(const char *at) {
+    unsigned bits = 0, alignment = 0;
+    for (at = skip_space(at); *at == '.'; at = skip_space(at)) {
+        char *after = (char *)at + 1 + name_length(at + 1);
+        if (!strncmp(at, ".align", 6)) {
+            unsigned value = (unsigned)strtoul(after, &after, 10);
+            if (!bits) alignment = value;
+        } else if (!bits && at[1] && strchr("bsuf", at[1])) {
+            bits = (unsigned)strtoul(at + 2, NULL, 10);
+        }
+        at = after;
+    }
+    const char *suffix = at + name_length(at);
+    unsigned count = *suffix == '[' && suffix[1] != ']' ? (unsigned)strtoul(suffix + 1, NULL, 10) : 1;
+    return (Variable){at, bits / 8 * count, alignment ? alignment : bits >= 8 ? bits / 8 : 1};
 }
 
 static void read_entry(const char *at, const char *end, Object *module, int target) {
@@ -29,17 +50,20 @@ static void read_entry(const char *at, const char *end, Object *module, int targ
     Entry *entry = function->entry = calloc(1, sizeof *entry);
     const int *device = limits(module->context);
     int *a = entry->attributes;
-    char name[64];
-    unsigned shape[3], alignment;
+    unsigned shape[3], offset = 0;
     function->module = module;
-    sscanf(at, ".entry %63[A-Za-z0-9_$]", entry->name);
+    function->name = copy_name(skip_space(at + strlen(".entry")));
+    PUSH(module->members, function);
     const char *body = strchr(at, '{');
     for (const char *p = at; entry->parameters < MOST_PARAMETERS && (p = within(p + 1, body, ".param"));) {
-        entry->sizes[entry->parameters] = read_variable(p + 6, name, &entry->alignments[entry->parameters]);
-        entry->parameters++;
+        Variable parameter = read_variable(p + 6);
+        unsigned index = entry->parameters++;
+        entry->sizes[index] = parameter.bytes, entry->alignments[index] = parameter.alignment;
+        entry->offsets[index] = (offset + parameter.alignment - 1) / parameter.alignment * parameter.alignment;
+        offset = entry->offsets[index] + parameter.bytes;
     }
     for (const char *p = body; (p = within(p + 1, end, ".shared .align"));) {
-        a[F_STATIC] += (int)read_variable(p + 7, name, &alignment);
+        a[F_STATIC] += (int)read_variable(p + 7).bytes;
     }
     a[F_THREADS] = read_shape(at, body, ".maxntid", shape) ? (int)(shape[0] * shape[1] * shape[2]) : 1024;
     a[F_REGISTERS] = 16, a[F_CARVEOUT] = -1, a[F_DYNAMIC] = device[D_SHARED] - a[F_STATIC];
@@ -76,15 +100,24 @@ int parse(const char *text, Object *module, char *log, size_t size) {
         snprintf(log, size, "ptxas fatal: .target sm_%d is above the device", target);
         return INVALID_PTX;
     }
+    /* Those functions are part of the device runtime, and only a running kernel could call them. */
+    for (const char *p = text; (p = strstr(p + 1, ".extern .func"));) {
+        const char *name = within(p, p + strcspn(p, ";"), "cudaGraph");
+        if (!name) continue;
+        snprintf(log, size, "ptxas fatal: unresolved extern function '%.*s'", (int)name_length(name), name);
+        return INVALID_PTX;
+    }
     for (const char *p = strstr(text, ".entry "), *next; p && strchr(p, '{'); p = next) {
         next = strstr(p + 1, ".entry ");
         read_entry(p, next ? next : end, module, target);
     }
     for (const char *p = text; (p = strstr(p + 1, ".global .align"));) {
-        char name[64];
-        unsigned alignment, bytes = read_variable(p + 7, name, &alignment);
-        Object *global = bytes ? allocate(module->context, bytes) : NULL;
-        if (global) global->module = module, global->name = strdup(name), memset(global->contents, 0, bytes);
+        Variable variable = read_variable(p + 7);
+        Object *global = variable.bytes ? allocate(module->context, variable.bytes, NULL) : NULL;
+        if (!global) continue;
+        global->module = module, global->name = copy_name(variable.name);
+        memset(global->data, 0, variable.bytes);
+        PUSH(module->members, global);
     }
     return OK;
 }

@@ -1,141 +1,29 @@
 /* A stand-in for libcuda. It checks and records calls, and runs no kernel.
  *
- * Its structs are declared here, apart from the Rust bindings, so that a mistake in those shows. */
+ * It judges order by being as late as a driver may be: work sits in its stream's queue until
+ * something waits for it, so a missing wait gives wrong values. queue.c says how, and commands.c
+ * lists what a test can ask for. One lock guards everything. */
 #pragma once
-#define _GNU_SOURCE
+#define __USE_MINGW_ANSI_STDIO 1
+#include <inttypes.h>
+#include <stdarg.h>
 #include <stdbool.h>
-#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum {
-    OK = 0, INVALID_VALUE = 1, OUT_OF_MEMORY = 2, NOT_INITIALIZED = 3, DEINITIALIZED = 4,
-    NO_DEVICE = 100, INVALID_DEVICE = 101, INVALID_CONTEXT = 201, NO_BINARY = 209, PEER_UNSUPPORTED = 217,
-    INVALID_PTX = 218, PTX_TOO_NEW = 222, INVALID_HANDLE = 400, ILLEGAL_STATE = 401,
-    NOT_FOUND = 500, NOT_READY = 600, OUT_OF_RESOURCES = 701, PEER_ENABLED = 704,
-    COOPERATIVE_TOO_LARGE = 720, NOT_SUPPORTED = 801, CAPTURE_UNSUPPORTED = 900,
-    CAPTURE_INVALIDATED = 901, INVALID_CLUSTER = 912,
-};
+#include "driver.h"
+#include "state.h"
 
-/* Launch attributes. */
-enum {
-    WINDOW = 1, COOPERATIVE, SYNC_POLICY, CLUSTER, POLICY, PDL, PROGRAMMATIC_EVENT, PRIORITY,
-    DOMAIN_MAP, DOMAIN, PREFERRED, COMPLETION_EVENT, UPDATABLE, CARVEOUT, NVLINK = 16, SIZE_MODE,
-    SHARED_MODE, ATTRIBUTES
-};
+#ifdef __MINGW32__
+#define PRINTF(position) __attribute__((format(gnu_printf, position, position + 1)))
+#else
+#define PRINTF(position) __attribute__((format(printf, position, position + 1)))
+#endif
 
-/* Device attributes. */
-enum {
-    D_THREADS = 1, D_BLOCK = 2, D_GRID = 5, D_SHARED = 8, D_WARP = 10, D_SMS = 16, D_L2 = 38,
-    D_SM_THREADS = 39, D_MAJOR = 75, D_MINOR = 76, D_SM_SHARED = 81, D_COOPERATIVE = 95,
-    D_OPT_IN = 97, D_SM_BLOCKS = 106, D_PERSISTING = 108, D_WINDOW = 109, D_RESERVED = 111,
-    D_CLUSTERS = 120, D_DOMAINS = 126, D_OVERSIZED = 150, DEVICE_ATTRIBUTES = 256
-};
-
-/* Function attributes. */
-enum {
-    F_THREADS = 0, F_STATIC = 1, F_REGISTERS = 4, F_PTX = 5, F_BINARY = 6, F_DYNAMIC = 8,
-    F_CARVEOUT = 9, F_EXPLICIT = 10, F_CLUSTER = 11, F_NON_PORTABLE = 14, F_POLICY = 15,
-    F_SHARED_MODE = 17, FUNCTION_ATTRIBUTES = 32
-};
-
-enum { DEVICES = 4, MOST_PARAMETERS = 64 };
-
-typedef struct Object Object;
-
-typedef union {
-    char bytes[64];
-    int number;
-    unsigned shape[3];
-    unsigned char map[2];
-    struct { uint64_t base; size_t bytes; float ratio; int hit, miss; } window;
-    struct { Object *event; int flags, at_block_start; } event;
-    struct { int on; void *node; } updatable;
-} Value;
-
-typedef struct { int id; int padding; Value value; } Attribute;
-
-typedef struct {
-    unsigned grid[3], block[3], shared;
-    Object *stream;
-    Attribute *attributes;
-    unsigned count;
-} Config;
-
-typedef struct { bool has[ATTRIBUTES]; Value of[ATTRIBUTES]; } AttributeSet;
-
-typedef struct {
-    char name[64];
-    int attributes[FUNCTION_ATTRIBUTES];
-    unsigned parameters, sizes[MOST_PARAMETERS], alignments[MOST_PARAMETERS];
-    unsigned required_block[3], largest_cluster;
-    bool blocks_are_clusters, compiled_cluster;
-} Entry;
-
-/* A launch with its own copy of the arguments. */
-typedef struct {
-    Object *function;
-    uint64_t function_serial;
-    unsigned grid[3], block[3], shared;
-    AttributeSet attributes;
-    unsigned char *arguments;
-    bool misaligned;
-    /* In a graph: its position, and whether an edge leads here from the node before. */
-    size_t index;
-    bool follows;
-} Launch;
-
-typedef enum { FREE, CONTEXT, STREAM, EVENT, MEMORY, MODULE, FUNCTION, GRAPH, EXECUTABLE, KINDS } Kind;
-
-struct Object {
-    Kind kind;
-    /* Handles are used again; this is not. */
-    uint64_t serial;
-    /* The context. A green context has its primary one here, and a primary one has none. */
-    Object *context;
-    /* The devices whose work may still use it, as bits. */
-    unsigned pending;
-    /* context */
-    int device, retained, multiprocessors;
-    unsigned peers;
-    /* stream, node */
-    AttributeSet *attributes;
-    Object *capture;
-    bool spoiled;
-    /* event */
-    bool timed, recorded;
-    /* memory; a function and a global also have their module */
-    uint64_t address;
-    size_t bytes;
-    char *contents, *name;
-    Object *module;
-    /* function */
-    Entry *entry;
-    /* graph, executable */
-    Launch **nodes;
-    size_t count;
-    bool node_priorities;
-};
-
-typedef struct { char name[64]; int attributes[DEVICE_ATTRIBUTES]; Object *primary; } Device;
-
-/* The recorded answers for one launch; a negative answer is an error code. */
-typedef struct { bool on; int threads, shared, cluster[3], blocks, clusters, largest, result; } Script;
-
-extern int version, device_count;
-extern bool quiet, initialized;
-extern Device devices[DEVICES];
-extern Script script;
-extern int overrides[FUNCTION_ATTRIBUTES];
-extern bool overridden[FUNCTION_ATTRIBUTES];
-
-/* calls.c */
-int begin_call(const char *name);
-void end_call(int *unused);
-void note(const char *format, ...) __attribute__((format(printf, 1, 2)));
-void violation(const char *format, ...) __attribute__((format(printf, 1, 2)));
-int refuse(int code, const char *reason);
+/* Prints a handle or an address alike on every system. */
+#define HEX "0x%" PRIx64
+#define ADDRESS(pointer) ((uint64_t)(uintptr_t)(pointer))
 
 /* Begins a driver function: locks, records the call, and fails it if that was asked for. */
 #define CALL __attribute__((cleanup(end_call))) int injected = begin_call(__func__); \
@@ -144,32 +32,111 @@ int refuse(int code, const char *reason);
 #define TRY(call) do { int code_ = (call); if (code_) return code_; } while (0)
 #define LIVE(object, kind) REQUIRE(is_live(object, kind), INVALID_HANDLE)
 #define CURRENT(name) Object *name = current(); REQUIRE(name, INVALID_CONTEXT)
-#define EACH(name, of_kind) for (Object *name = objects; name < objects + object_count; name++) \
-    if (name->kind == (of_kind))
+/* Visits each object of a kind. The body may destroy the one that it is given. */
+#define EACH(name, kind) \
+    for (Object *name = newest[kind], *after_; name && (after_ = name->older, true); name = after_)
+
+/* platform.c */
+void lock(void);
+void unlock(void);
+void sleep_unlocked(void);
+void wake_sleepers(void);
+uint64_t thread_id(void);
+
+/* text.c */
+void append(Text *text, const char *format, ...) PRINTF(2);
+void append_list(Text *text, const char *format, va_list arguments);
+void clear(Text *text);
+
+/* calls.c */
+extern Text record, violations;
+extern Failure failure;
+extern const char *calling;
+extern long calls;
+extern int blocked_threads;
+extern bool quiet;
+void enter(void);
+int begin_call(const char *name);
+void end_call(int *unused);
+int block(void);
+void note(const char *format, ...) PRINTF(1);
+void violation(const char *format, ...) PRINTF(1);
+
+/* commands.c, version.c */
+extern Script script;
+extern int version, overrides[FUNCTION_ATTRIBUTES];
+extern bool overridden[FUNCTION_ATTRIBUTES];
+
+/* log.c */
+int refuse(int code, const char *reason);
+void reset_log(void);
 
 /* objects.c */
-extern Object objects[];
-extern size_t object_count;
+extern Object *newest[KINDS];
 Object *create(Kind kind, Object *context);
 bool is_live(const Object *object, Kind kind);
+Reference refer(Object *object);
+Object *follow(Reference reference);
 void destroy(Object *object);
-void list_live(FILE *out);
+void destroy_all(void);
+void list_live(Text *out);
 
 /* device.c, context.c */
+extern Device devices[DEVICES];
+extern int device_count, mps_share;
+extern bool initialized;
 void reset_devices(void);
 Object *current(void);
 int context_depth(void);
 Object *home(Object *context);
 const int *limits(const Object *context);
 
-/* stream.c */
-int resolve(Object **stream);
-int spoil(Object *stream, int code);
-bool any_capture(Object *context, bool spoil_it);
+/* queue.c */
+Mark end_of(Object *stream);
+Mark enqueue(Object *stream, const Step *step);
+void order_with_legacy(Object *stream);
+bool is_done(Mark mark);
+int query(Mark mark);
+int wait_for(Mark mark);
+int wait_for_context(Object *context);
+void release(uint64_t stream);
+void cancel(Mark mark);
+void abandon_queue(Object *queue);
+void end_queues(Object *context);
+void free_steps(Object *queue);
 
-/* memory.c */
-Object *allocate(Object *context, size_t bytes);
-void touch(uint64_t address, Object *context);
+/* stream.c, event.c */
+int resolve(Object **stream);
+void end_stream(Object *stream);
+void record_event(Object *event, Object *stream);
+
+/* capture.c */
+int capture_mode(void);
+int spoil(Object *stream, int code);
+int spoil_captures_in(Object *context);
+int check_capture_mode(void);
+int accept_work(Object *stream);
+Object *submit(Object *stream, const Work *work);
+int join_capture(Object *stream, Object *capture, const Objects *nodes);
+void leave_capture(Object *stream);
+
+/* addresses.c, memory.c */
+extern Budget pinned_budget;
+void add_memory(Object *memory);
+void remove_memory(Object *memory);
+Object *find_memory(uint64_t address);
+Object *allocate(Object *context, size_t bytes, Budget *budget);
+void add_use(Object *object, Mark mark);
+bool is_in_use(const Object *object);
+void touch(uint64_t address, bool was_pinned, Object *context, Mark mark);
+int wait_before_free(void);
+
+/* copy.c */
+int device_place(Place *place, uint64_t address, size_t bytes);
+int host_place(Place *place, const void *pointer, size_t bytes);
+int make_fill(Work *work, uint64_t to, unsigned value, unsigned element, size_t count);
+void enqueue_transfer(const Work *work, Object *stream);
+void perform(const Step *step);
 
 /* ptx.c */
 int parse(const char *text, Object *module, char *log, size_t size);
@@ -184,7 +151,24 @@ int read_attribute(AttributeSet *set, int id, const Value *value);
 int read_config(Launch *launch, const Config *config, Object *function);
 int validate(const Launch *launch, Object *context);
 void copy_arguments(Launch *launch, void **arguments);
-void run(const Launch *launch, Object *stream);
+void enqueue_kernel(const Launch *launch, Object *stream);
 
-/* graph.c */
-Launch *add_node(Object *graph, const Launch *launch);
+/* graph.c, nodes.c */
+Work clone_work(const Work *work);
+void free_work(Work *work);
+Graph *clone_graph(const Graph *graph);
+void free_graph(Graph *graph);
+Object *new_graph(Object *context);
+Object *add_node(Object *graph, const Work *work);
+void add_edge(Node *from, Node *to, bool is_programmatic);
+int read_kernel_parameters(Launch *launch, const KernelParameters *parameters);
+int read_copy_parameters(Work *work, const CopyParameters *parameters, Object *context);
+int read_fill_parameters(Work *work, const FillParameters *parameters, Object *context);
+
+/* schedule.c */
+extern Branches branches;
+extern Shape last_launched;
+size_t *schedule(const Graph *graph);
+void enqueue_work(const Work *work, Object *stream, bool node_priorities);
+void describe_launched(const Object *executable);
+void reset_schedule(void);

@@ -1,8 +1,11 @@
-/* Streams, their captures, and events. */
+/* Streams and their attributes. */
 #include "stand_in.h"
 
-static Object *new_stream(Object *context, int priority) {
+static Object *new_stream(Object *context, bool is_blocking, int priority) {
     Object *stream = create(STREAM, context);
+    stream->queue = create(QUEUE, context);
+    stream->queue->stream_handle = ADDRESS(stream);
+    stream->is_blocking = is_blocking;
     stream->attributes = calloc(1, sizeof *stream->attributes);
     stream->attributes->of[DOMAIN_MAP].map[1] = limits(context)[D_DOMAINS] > 1;
     stream->attributes->of[PRIORITY].number = priority > 0 ? 0 : priority < -5 ? -5 : priority;
@@ -10,57 +13,79 @@ static Object *new_stream(Object *context, int priority) {
     return stream;
 }
 
-/* Turns the handle of a default stream into that stream of the current context. */
+static Object *per_thread_stream(Object *context) {
+    EACH(stream, STREAM) if (stream->context == context && stream->thread == thread_id()) return stream;
+    Object *stream = new_stream(context, true, 0);
+    stream->thread = thread_id();
+    return stream;
+}
+
+/* Checks a handle, and turns that of a default stream into that stream of the current context. */
 int resolve(Object **handle) {
-    if ((uintptr_t)*handle > 2) return is_live(*handle, STREAM) ? OK : INVALID_HANDLE;
-    CURRENT(context);
-    const char *name = (uintptr_t)*handle == 2 ? "per-thread" : "legacy";
-    EACH(stream, STREAM) {
-        if (stream->context == context && stream->name && !strcmp(stream->name, name)) {
-            *handle = stream;
-            return OK;
-        }
+    if ((uintptr_t)*handle > 2) {
+        LIVE(*handle, STREAM);
+        if ((*handle)->context) return OK;
+        violation("the stream's context has ended");
+        return INVALID_CONTEXT;
     }
-    *handle = new_stream(context, 0);
-    (*handle)->name = strdup(name);
+    CURRENT(context);
+    bool is_legacy = (uintptr_t)*handle < 2;
+    if (is_legacy && !context->legacy) context->legacy = new_stream(context, false, 0);
+    *handle = is_legacy ? context->legacy : per_thread_stream(context);
+    (*handle)->is_default = true;
     return OK;
 }
 
-/* A failed call on a capturing stream spoils the capture. */
-int spoil(Object *stream, int code) {
-    if (code && stream->capture) stream->spoiled = true;
-    return code;
+void end_stream(Object *stream) {
+    leave_capture(stream);
+    if (stream->queue) abandon_queue(stream->queue);
+    destroy(stream);
 }
 
-bool any_capture(Object *context, bool spoil_it) {
-    bool found = false;
-    EACH(stream, STREAM) {
-        if (stream->capture && home(stream->context) == home(context)) found = true, stream->spoiled |= spoil_it;
-    }
-    return found;
+static int create_stream(Object **stream, unsigned flags, int priority) {
+    CURRENT(context);
+    REQUIRE(flags <= 1, INVALID_VALUE);
+    *stream = new_stream(context, !flags, priority);
+    return OK;
+}
+
+int cuStreamCreate(Object **stream, unsigned flags) {
+    CALL;
+    return create_stream(stream, flags, 0);
 }
 
 int cuStreamCreateWithPriority(Object **stream, unsigned flags, int priority) {
     CALL;
-    CURRENT(context);
-    REQUIRE(flags <= 1, INVALID_VALUE);
-    *stream = new_stream(context, priority);
-    return OK;
+    return create_stream(stream, flags, priority);
 }
 
 int cuStreamDestroy_v2(Object *stream) {
     CALL;
     LIVE(stream, STREAM);
-    if (stream->capture) destroy(stream->capture);
-    destroy(stream);
+    end_stream(stream);
     return OK;
+}
+
+static int may_observe(Object *stream) {
+    TRY(spoil(stream, stream->capture ? CAPTURE_UNSUPPORTED : OK));
+    TRY(accept_work(stream));
+    return check_capture_mode();
 }
 
 int cuStreamSynchronize(Object *stream) {
     CALL;
     TRY(resolve(&stream));
-    note("on %p wait\n", (void *)stream);
-    return spoil(stream, stream->capture ? CAPTURE_UNSUPPORTED : OK);
+    note("on " HEX " wait\n", ADDRESS(stream));
+    TRY(may_observe(stream));
+    if (stream == stream->context->legacy) order_with_legacy(stream);
+    return wait_for(end_of(stream));
+}
+
+int cuStreamQuery(Object *stream) {
+    CALL;
+    TRY(resolve(&stream));
+    TRY(may_observe(stream));
+    return query(end_of(stream));
 }
 
 int cuStreamGetCtx(Object *stream, Object **context) {
@@ -87,7 +112,8 @@ int cuStreamGetPriority(Object *stream, int *priority) {
 }
 
 static bool is_stream_attribute(int id) {
-    return id == WINDOW || id == SYNC_POLICY || (version >= 12000 && id >= PRIORITY && id <= DOMAIN);
+    return id == WINDOW || id == SYNC_POLICY || (version >= 12000 && id >= PRIORITY && id <= DOMAIN)
+        || (version >= 13000 && id == NVLINK);
 }
 
 int cuStreamGetAttribute(Object *stream, int id, Value *value) {
@@ -108,85 +134,11 @@ int cuStreamSetAttribute(Object *stream, int id, const Value *value) {
     return OK;
 }
 
-int cuStreamBeginCapture_v2(Object *stream, int mode) {
+int cuStreamCopyAttributes(Object *to, Object *from) {
     CALL;
-    REQUIRE((uintptr_t)stream > 1, CAPTURE_UNSUPPORTED);
-    TRY(resolve(&stream));
-    REQUIRE(!stream->capture && mode >= 0 && mode <= 2, ILLEGAL_STATE);
-    stream->capture = create(GRAPH, stream->context);
-    stream->spoiled = false;
-    return OK;
-}
-
-int cuStreamEndCapture(Object *stream, Object **graph) {
-    CALL;
-    TRY(resolve(&stream));
-    REQUIRE(stream->capture, ILLEGAL_STATE);
-    *graph = stream->spoiled ? NULL : stream->capture;
-    if (stream->spoiled) destroy(stream->capture);
-    stream->capture = NULL;
-    return *graph ? OK : CAPTURE_INVALIDATED;
-}
-
-int cuStreamIsCapturing(Object *stream, int *status) {
-    CALL;
-    TRY(resolve(&stream));
-    *status = !stream->capture ? 0 : stream->spoiled ? 2 : 1;
-    return OK;
-}
-
-int cuStreamWaitEvent(Object *stream, Object *event, unsigned flags) {
-    CALL;
-    TRY(resolve(&stream));
-    LIVE(event, EVENT);
-    return flags ? INVALID_VALUE : OK;
-}
-
-int cuEventCreate(Object **event, unsigned flags) {
-    CALL;
-    CURRENT(context);
-    *event = create(EVENT, context);
-    (*event)->timed = !(flags & 2);
-    return OK;
-}
-
-int cuEventDestroy_v2(Object *event) {
-    CALL;
-    LIVE(event, EVENT);
-    destroy(event);
-    return OK;
-}
-
-int cuEventRecord(Object *event, Object *stream) {
-    CALL;
-    TRY(resolve(&stream));
-    LIVE(event, EVENT);
-    REQUIRE(home(event->context) == home(stream->context), INVALID_HANDLE);
-    event->recorded = true;
-    event->pending = 1u << event->device;
-    return OK;
-}
-
-int cuEventQuery(Object *event) {
-    CALL;
-    LIVE(event, EVENT);
-    return event->pending ? NOT_READY : OK;
-}
-
-int cuEventSynchronize(Object *event) {
-    CALL;
-    LIVE(event, EVENT);
-    event->pending = 0;
-    return OK;
-}
-
-/* No time passes here; the figure only shows that its unit is read rightly. */
-int cuEventElapsedTime(float *milliseconds, Object *start, Object *end) {
-    CALL;
-    LIVE(start, EVENT);
-    LIVE(end, EVENT);
-    REQUIRE(start->timed && end->timed && start->recorded && end->recorded, INVALID_HANDLE);
-    REQUIRE(!start->pending && !end->pending, NOT_READY);
-    *milliseconds = 250;
+    TRY(resolve(&to));
+    TRY(resolve(&from));
+    REQUIRE(to->context == from->context, INVALID_VALUE);
+    *to->attributes = *from->attributes;
     return OK;
 }

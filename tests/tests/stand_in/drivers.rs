@@ -58,6 +58,25 @@ fn the_launch_call_follows_the_version_and_the_symbol() {
     rig.refuses(one().cluster(1), ErrorKind::MissingSymbol, &["cuLaunchKernelEx", "11.8"]);
 }
 
+/// Symbols from after 11.0 whose absence takes no `Feature` away.
+const NEEDED_BY_NO_FEATURE: &[&str] = &[
+    "cuCtxFromGreenCtx",
+    "cuCtxGetDevResource",
+    "cuCtxGetExecAffinity",
+    "cuEventRecordWithFlags",
+    "cuFuncGetName",
+    "cuFuncLoad",
+    "cuGraphAddEventRecordNode",
+    "cuGraphAddEventWaitNode",
+    "cuGraphExecChildGraphNodeSetParams",
+    "cuGraphExecEventRecordNodeSetEvent",
+    "cuGraphExecEventWaitNodeSetEvent",
+    "cuLogsCurrent",
+    "cuModuleEnumerateFunctions",
+    "cuModuleGetFunctionCount",
+    "cuStreamGetGreenCtx",
+];
+
 #[test]
 fn each_optional_symbol_may_be_missing() {
     let (oldest, newest) = (StandIn::new(11000), StandIn::new(NEWEST));
@@ -76,10 +95,7 @@ fn each_optional_symbol_may_be_missing() {
         let device = rig.stream.context().device();
         let missing: Vec<Error> =
             Feature::ALL.iter().filter_map(|&feature| device.require(feature).err()).collect();
-        let is_internal =
-            ["cuFuncGetName", "cuStreamGetGreenCtx", "cuCtxFromGreenCtx", "cuCtxGetDevResource"]
-                .contains(&symbol);
-        assert_eq!(missing.is_empty(), is_internal, "{symbol}");
+        assert_eq!(missing.is_empty(), NEEDED_BY_NO_FEATURE.contains(&symbol), "{symbol}");
         missing
             .into_iter()
             .for_each(|error| drop(refused::<()>(Err(error), ErrorKind::MissingSymbol, &[symbol])));

@@ -1,5 +1,5 @@
 //! The tests that need no GPU. The stand-in runs no kernel: these show what the driver is sent.
-#![cfg(target_os = "linux")]
+#![cfg(any(target_os = "linux", all(windows, target_env = "gnu")))]
 
 mod arguments;
 mod attributes;

@@ -1,0 +1,131 @@
+/* Adding each type of node to a graph, and what can be asked of a node or set on it. */
+#include "stand_in.h"
+
+static int add(Object **out, Object *graph, Object *const *after, size_t count, const Work *work) {
+    LIVE(graph, GRAPH);
+    for (size_t index = 0; index < count; index++) {
+        LIVE(after[index], NODE);
+        REQUIRE(after[index]->owner == graph, INVALID_VALUE);
+        for (size_t other = 0; other < index; other++) {
+            if (after[other] == after[index]) return refuse(INVALID_VALUE, "a dependency is given twice");
+        }
+    }
+    Object *added = add_node(graph, work);
+    for (size_t index = 0; index < count; index++) add_edge(after[index]->node, added->node, false);
+    *out = added;
+    return OK;
+}
+
+/* Sets all but the attributes. If it succeeds, the caller frees the arguments. */
+int read_kernel_parameters(Launch *launch, const KernelParameters *parameters) {
+    LIVE(parameters->function, FUNCTION);
+    launch->function = parameters->function, launch->function_serial = parameters->function->serial;
+    memcpy(launch->grid, parameters->grid, sizeof launch->grid);
+    memcpy(launch->block, parameters->block, sizeof launch->block);
+    launch->shared = parameters->shared;
+    copy_arguments(launch, parameters->arguments);
+    return OK;
+}
+
+static int read_side(Place *place, const CopySide *side, size_t bytes) {
+    enum { HOST = 1, DEVICE = 2, UNIFIED = 4 };
+    REQUIRE(!side->y && !side->z && !side->level && !side->reserved, INVALID_VALUE);
+    if (side->memory_type == HOST) return host_place(place, (char *)side->host + side->x, bytes);
+    REQUIRE(side->memory_type == DEVICE || side->memory_type == UNIFIED, INVALID_VALUE);
+    return device_place(place, side->device + side->x, bytes);
+}
+
+/* Only copies of one dimension are imitated. */
+int read_copy_parameters(Work *work, const CopyParameters *parameters, Object *context) {
+    REQUIRE(is_live(context, CONTEXT), INVALID_CONTEXT);
+    REQUIRE(parameters->width && parameters->height == 1 && parameters->depth == 1, INVALID_VALUE);
+    *work = (Work){.type = COPY, .bytes = parameters->width, .crosses_contexts = true};
+    TRY(read_side(&work->to, &parameters->to, work->bytes));
+    return read_side(&work->from, &parameters->from, work->bytes);
+}
+
+int read_fill_parameters(Work *work, const FillParameters *parameters, Object *context) {
+    REQUIRE(is_live(context, CONTEXT), INVALID_CONTEXT);
+    REQUIRE(parameters->width && parameters->height == 1, INVALID_VALUE);
+    return make_fill(work, parameters->to, parameters->value, parameters->element, parameters->width);
+}
+
+int cuGraphAddKernelNode(Object **out, Object *graph, Object *const *after, size_t count, const KernelParameters *parameters) {
+    CALL;
+    Launch launch = {0};
+    REQUIRE(current(), INVALID_CONTEXT);
+    TRY(read_kernel_parameters(&launch, parameters));
+    int code = add(out, graph, after, count, &(Work){.type = KERNEL, .launch = &launch});
+    free(launch.arguments);
+    return code;
+}
+
+int cuGraphAddMemcpyNode(Object **out, Object *graph, Object *const *after, size_t count,
+                         const CopyParameters *parameters, Object *context) {
+    CALL;
+    Work work;
+    TRY(read_copy_parameters(&work, parameters, context));
+    return add(out, graph, after, count, &work);
+}
+
+int cuGraphAddMemsetNode(Object **out, Object *graph, Object *const *after, size_t count,
+                         const FillParameters *parameters, Object *context) {
+    CALL;
+    Work work;
+    TRY(read_fill_parameters(&work, parameters, context));
+    return add(out, graph, after, count, &work);
+}
+
+int cuGraphAddChildGraphNode(Object **out, Object *graph, Object *const *after, size_t count, Object *child) {
+    CALL;
+    LIVE(child, GRAPH);
+    REQUIRE(child != graph, INVALID_VALUE);
+    return add(out, graph, after, count, &(Work){.type = CHILD, .child = child->graph});
+}
+
+int cuGraphAddEmptyNode(Object **out, Object *graph, Object *const *after, size_t count) {
+    CALL;
+    return add(out, graph, after, count, &(Work){.type = EMPTY});
+}
+
+int cuGraphAddEventRecordNode(Object **out, Object *graph, Object *const *after, size_t count, Object *event) {
+    CALL;
+    LIVE(event, EVENT);
+    return add(out, graph, after, count, &(Work){.type = EVENT_RECORD, .event = refer(event)});
+}
+
+int cuGraphAddEventWaitNode(Object **out, Object *graph, Object *const *after, size_t count, Object *event) {
+    CALL;
+    LIVE(event, EVENT);
+    return add(out, graph, after, count, &(Work){.type = EVENT_WAIT, .event = refer(event)});
+}
+
+int cuGraphNodeGetType(Object *node, int *type) {
+    CALL;
+    LIVE(node, NODE);
+    *type = (int)node->node->work.type;
+    return OK;
+}
+
+/* In a graph, PDL and the two events are edges. */
+static int check_attribute(Object *node, int id) {
+    LIVE(node, NODE);
+    REQUIRE(node->node->work.type == KERNEL && id > 0 && id < ATTRIBUTES, INVALID_VALUE);
+    return id == PDL || id == PROGRAMMATIC_EVENT || id == COMPLETION_EVENT ? INVALID_VALUE : OK;
+}
+
+int cuGraphKernelNodeSetAttribute(Object *node, int id, const Value *value) {
+    CALL;
+    TRY(check_attribute(node, id));
+    return read_attribute(&node->node->work.launch->attributes, id, value);
+}
+
+int cuGraphKernelNodeGetAttribute(Object *node, int id, Value *value) {
+    CALL;
+    TRY(check_attribute(node, id));
+    /* What could not be set on this driver cannot be read either. */
+    TRY(read_attribute(&(AttributeSet){0}, id, &(Value){0}));
+    *value = node->node->work.launch->attributes.of[id];
+    if (id == UPDATABLE && value->updatable.on) value->updatable.node = node;
+    return OK;
+}
