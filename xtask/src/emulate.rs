@@ -2,18 +2,24 @@
 //!
 //! Both install what they need from Debian's packages. Further arguments go to the tests.
 
-use anyhow::{Context, Result};
-use xshell::{Cmd, Shell, cmd};
+use anyhow::{Context, Result, ensure};
+use xshell::{Shell, cmd};
 
 use crate::shell;
 use crate::toolchain::{OLDEST, Toolchain};
+
+/// Tests that start their own program again. Without a handler registered with the kernel, which
+/// is not ours to change, qemu-user cannot start a child of another architecture.
+const START_A_CHILD: [&str; 1] = ["handles_drop_in_silence_once_the_driver_has_shut_down"];
 
 pub fn under_qemu(arguments: &[String]) -> Result<()> {
     let sh = shell::new()?;
     install(&sh, &["qemu-user", "gcc-aarch64-linux-gnu", "libc6-dev-arm64-cross"])?;
     let runner = "qemu-aarch64 -L /usr/aarch64-linux-gnu";
-    let suite = suite(&sh, "aarch64-unknown-linux-gnu", "aarch64-linux-gnu-gcc", runner)?;
-    Ok(suite.args(arguments).run()?)
+    println!("Left out, since they start a child process: {START_A_CHILD:?}");
+    let skips = START_A_CHILD.map(|test| format!("--skip={test}"));
+    let arguments = [&skips, arguments].concat();
+    run_suite(&sh, "aarch64-unknown-linux-gnu", "aarch64-linux-gnu-gcc", runner, &arguments)
 }
 
 pub fn under_wine(arguments: &[String]) -> Result<()> {
@@ -22,26 +28,37 @@ pub fn under_wine(arguments: &[String]) -> Result<()> {
     let (compiler, folder) = ("x86_64-w64-mingw32-gcc", shell::scratch("wine")?);
     let (source, library) = ("xtask/src/process_prng.c", folder.join("bcryptprimitives.dll"));
     cmd!(sh, "{compiler} -shared {source} -o {library} -ladvapi32").run()?;
-    suite(&sh, "x86_64-pc-windows-gnu", compiler, "wine")?
-        .args(arguments)
-        .env("WINEPREFIX", folder.join("prefix"))
-        .env("WINEPATH", folder)
-        .env("WINEDEBUG", "-all")
-        // Without this, a new prefix offers to download .NET and a browser engine.
-        .env("WINEDLLOVERRIDES", "mscoree,mshtml=")
-        .run()?;
-    Ok(())
+    sh.set_var("WINEPREFIX", folder.join("prefix"));
+    sh.set_var("WINEPATH", folder);
+    sh.set_var("WINEDEBUG", "-all");
+    // Without this, a new prefix offers to download .NET and a browser engine.
+    sh.set_var("WINEDLLOVERRIDES", "mscoree,mshtml=");
+    run_suite(&sh, "x86_64-pc-windows-gnu", compiler, "wine", arguments)
 }
 
-/// The command that builds the suite for `target`, links it with `linker` and starts it by `runner`.
-fn suite<'a>(sh: &'a Shell, target: &str, linker: &str, runner: &str) -> Result<Cmd<'a>> {
+/// Builds the suite for `target`, links it with `linker`, and has `runner` start it.
+fn run_suite(
+    sh: &Shell,
+    target: &str,
+    linker: &str,
+    runner: &str,
+    arguments: &[String],
+) -> Result<()> {
+    let toolchain = Toolchain::install(sh, OLDEST, &[target])?;
     let setting = format!("CARGO_TARGET_{}", target.to_uppercase().replace('-', "_"));
-    Ok(Toolchain::install(sh, OLDEST, &[target])?
-        .cargo(sh)
-        .args(["test", "--quiet", "--package=cuda-launch-tests", "--test=stand_in"])
-        .args(["--target", target, "--"])
-        .env(format!("{setting}_LINKER"), linker)
-        .env(format!("{setting}_RUNNER"), runner))
+    sh.set_var(format!("{setting}_LINKER"), linker);
+    sh.set_var(format!("{setting}_RUNNER"), runner);
+    let suite = || {
+        let test = ["test", "--quiet", "--package=cuda-launch-tests", "--test=stand_in"];
+        toolchain.cargo(sh).args(test).args(["--target", target, "--"]).args(arguments)
+    };
+    // A suite that is compiled out for this platform would pass.
+    let listed = suite().arg("--list").read()?;
+    ensure!(
+        listed.contains(": test"),
+        "the suite for {target} has no test that matches {arguments:?}"
+    );
+    Ok(suite().run()?)
 }
 
 /// Installs Debian's `packages`, unless they are all there.
