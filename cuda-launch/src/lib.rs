@@ -24,6 +24,7 @@
 //! |---|---|
 //! | `cubin` (default) | reading the kernels in a cubin; PTX is read without it |
 //! | `demangle` (default) | finding kernels by their C++ names |
+//! | `build` | typed bindings from CUDA C++, for build scripts |
 //! | `cudarc` | cudarc 0.19's streams, functions and memory in launches |
 //! | `bytemuck` | `Pod` structs as arguments and buffer elements |
 //! | `half` | `f16` and `bf16` |
@@ -31,6 +32,8 @@
 #![cfg_attr(docsrs, feature(doc_cfg))]
 
 mod batch;
+#[cfg(feature = "build")]
+pub mod build;
 pub mod code;
 mod config;
 #[cfg(feature = "cudarc")]
