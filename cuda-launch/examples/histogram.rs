@@ -9,6 +9,10 @@ use std::process::ExitCode;
 
 use cuda_launch::{Context, Feature, Grid, LaunchConfig};
 
+mod kernels {
+    include!("kernels/generated/histogram.rs");
+}
+
 const CHUNK_BYTES: usize = 64 << 20;
 const BYTES_PER_THREAD: usize = 128;
 
@@ -21,14 +25,12 @@ fn run() -> Result<(), Box<dyn Error>> {
     let context = Context::new(0)?;
     let stream = context.new_stream()?;
     let clusters = context.device().supports(Feature::Cluster);
-    let (ptx, way) = match clusters {
-        true => (
-            include_str!("kernels/histogram_cluster.ptx"),
-            "clusters of 4 and distributed shared memory",
-        ),
-        false => (include_str!("kernels/histogram.ptx"), "the portable kernel"),
+    let way = match clusters {
+        true => "clusters of 4 and distributed shared memory",
+        false => "the portable kernel",
     };
-    let histogram = context.load_ptx(ptx)?.kernel::<(*const u8, u32, *mut u64)>("histogram")?;
+    // The bindings hold the kernel for old and for new devices, and load the one that suits.
+    let histogram = kernels::Kernels::load(&context)?.histogram;
 
     let (mut counts, mut expected) = (stream.zeros::<u64>(256)?, [0u64; 256]);
     let mut chunk = Vec::new();

@@ -2,19 +2,28 @@
 
 use cuda_launch::{AccessWindow, Buffer, Context, Feature, Grid, LaunchConfig, Result};
 
+mod kernels {
+    include!("kernels/generated/gather.rs");
+}
+
+use kernels::{Kernels, uint4};
+
 const N: usize = 1 << 24;
 const ROUNDS: u32 = 20;
+
+fn four_of(value: u32) -> uint4 {
+    uint4 { x: value, y: value, z: value, w: value }
+}
 
 fn main() -> Result<()> {
     let context = Context::new(0)?;
     context.device().require(Feature::AccessWindow)?;
     let stream = context.new_stream()?;
-    let module = context.load_ptx(include_str!("kernels/gather.ptx"))?;
-    let gather = module.kernel::<(*mut [u32; 4], u32, *const [u32; 4], u32)>("gather")?;
+    let gather = Kernels::load(&context)?.gather;
     let (start, end) = (context.new_timed_event()?, context.new_timed_event()?);
 
     let plain = LaunchConfig::new(Grid::cover(N), 256);
-    let time = |table: &Buffer<[u32; 4]>, config: LaunchConfig<'_>| {
+    let time = |table: &Buffer<uint4>, config: LaunchConfig<'_>| {
         let (mut values, mask) = (stream.zeros(N)?, table.len() as u32 - 1);
         for round in 0..=ROUNDS {
             // SAFETY: each thread updates one of values[..n], and the mask keeps it in the table.
@@ -24,7 +33,7 @@ fn main() -> Result<()> {
             }
         }
         stream.record(&end)?;
-        let expected = (0..N as u32).map(|i| [(i & mask) * (ROUNDS + 1); 4]);
+        let expected = (0..N as u32).map(|i| four_of((i & mask) * (ROUNDS + 1)));
         assert!(stream.download(&values)?.into_iter().eq(expected));
         end.elapsed_since(&start).map(|time| time / ROUNDS)
     };
@@ -32,7 +41,7 @@ fn main() -> Result<()> {
     println!("one pass on {}; all results are checked", context.device());
     let room = context.device().limits().max_persisting_l2_bytes();
     for bytes in [4u32, 8, 16, 32].map(|mib| mib << 20).into_iter().filter(|&bytes| bytes <= room) {
-        let table = stream.upload(&Vec::from_iter((0..bytes / 16).map(|i| [i; 4])))?;
+        let table = stream.upload(&Vec::from_iter((0..bytes / 16).map(four_of)))?;
         let without = time(&table, plain)?;
         context.set_persisting_l2_bytes(bytes as usize)?;
         let with = time(&table, plain.access_window(AccessWindow::from(&table)))?;

@@ -2,6 +2,10 @@
 
 use cuda_launch::{Context, Feature, Grid, LaunchConfig, Result};
 
+mod kernels {
+    include!("kernels/generated/stages.rs");
+}
+
 const N: usize = 1 << 16;
 const LINKS: u32 = 500;
 
@@ -9,9 +13,7 @@ fn main() -> Result<()> {
     let context = Context::new(0)?;
     context.device().require(Feature::Pdl)?;
     let stream = context.new_stream()?;
-    let scale = context
-        .load_ptx(include_str!("kernels/stages.ptx"))?
-        .kernel::<(*mut u32, u32, u32)>("scale")?;
+    let scale = kernels::Kernels::load(&context)?.scale;
     let (start, end) = (context.new_timed_event()?, context.new_timed_event()?);
     let plain = LaunchConfig::new(Grid::cover(N), 256);
 

@@ -3,7 +3,13 @@
 
 use std::time::{Duration, Instant};
 
-use cuda_launch::{Batch, Context, Feature, Kernel, LaunchConfig, Result, Stream};
+use cuda_launch::{Batch, Context, Feature, LaunchConfig, Result, Stream};
+
+mod kernels {
+    include!("kernels/generated/poisson.rs");
+}
+
+use kernels::{Kernels, Scalars};
 
 const SIDE: usize = 128;
 const PITCH: usize = SIDE + 2;
@@ -11,51 +17,53 @@ const ITERATIONS: usize = 300;
 /// Iterations in one run of the batch. A real solver would test for convergence between runs.
 const STRIDE: usize = 25;
 
-type In = *const f64;
-type Out = *mut f64;
-
 struct Solver {
     stream: Stream,
-    apply: Kernel<(In, Out, Out)>,
-    advance: Kernel<(In, In, Out, Out, Out)>,
-    turn: Kernel<(In, Out, In)>,
+    kernels: Kernels,
 }
 
 impl Solver {
     fn solve(
         &self,
         b: &[f64],
-        config: &LaunchConfig<'_>,
+        pdl: bool,
         mut batch: Option<&mut Batch>,
     ) -> Result<(Vec<f64>, Duration)> {
         let stream = &self.stream;
         let (mut r, mut p) = (stream.upload(b)?, stream.upload(b)?);
         let (mut x, mut q) = (stream.zeros(b.len())?, stream.zeros(b.len())?);
-        let mut dots = stream.zeros(2 * ITERATIONS + 1)?;
-        stream.upload_into(&[dot(b, b)], dots.slice_mut(..1)?)?;
+        let mut scalars =
+            stream.upload(&[Scalars { residual: dot(b, b), ..Default::default() }])?;
+        let mut keep_going = stream.zeros::<u32>(1)?;
+        let Kernels { apply, advance, turn, conclude } = &self.kernels;
+        let one_thread = LaunchConfig::new(1, 1);
+        let one_thread = if pdl { one_thread.pdl() } else { one_thread };
+        let config = LaunchConfig::new(SIDE as u32, SIDE as u32);
+        let config = if pdl { config.pdl() } else { config };
 
         // A stream and a recorder launch alike.
         macro_rules! iterate {
-            ($on:ident, $first:ident) => {
-                for k in $first..$first + STRIDE {
-                    let mut dots = dots.slice_mut(2 * k..=2 * k + 2)?;
-                    // SAFETY: a thread for each interior point stays inside the bordered square and
-                    // the three dots, and under PDL each kernel waits before it touches memory.
+            ($on:ident) => {
+                for _ in 0..STRIDE {
+                    // SAFETY: a thread for each interior point stays inside the bordered square,
+                    // and under PDL each kernel waits before it touches memory.
                     unsafe {
-                        $on.launch(&self.apply, config, (&p, &mut q, &mut dots))?;
-                        $on.launch(&self.advance, config, (&p, &q, &mut x, &mut r, &mut dots))?;
-                        $on.launch(&self.turn, config, (&r, &mut p, &dots))?;
+                        $on.launch(apply, &config, (&p, &mut q, &mut scalars))?;
+                        $on.launch(advance, &config, (&p, &q, &mut x, &mut r, &mut scalars))?;
+                        $on.launch(turn, &config, (&r, &mut p, &scalars))?;
+                        let arguments = (&mut scalars, 0.0, ITERATIONS as u32, &mut keep_going);
+                        $on.launch(conclude, &one_thread, arguments)?;
                     }
                 }
             };
         }
         let start = Instant::now();
-        for first in (0..ITERATIONS).step_by(STRIDE) {
+        for _ in 0..ITERATIONS / STRIDE {
             match &mut batch {
-                None => iterate!(stream, first),
+                None => iterate!(stream),
                 Some(batch) => {
                     batch.run(|recorder| {
-                        iterate!(recorder, first);
+                        iterate!(recorder);
                         Ok(())
                     })?;
                 }
@@ -63,6 +71,8 @@ impl Solver {
         }
         stream.synchronize()?;
         let time = start.elapsed();
+        assert_eq!(stream.download(&scalars)?[0].iterations as usize, ITERATIONS);
+        assert_eq!(stream.download(&keep_going)?, [0]);
         Ok((stream.download(&x)?, time))
     }
 }
@@ -93,36 +103,19 @@ fn solve_on_cpu(b: &[f64]) -> Vec<f64> {
 fn main() -> Result<()> {
     let context = Context::new(0)?;
     let has_pdl = context.device().supports(Feature::Pdl);
-    let mut ptx = include_str!("kernels/poisson.ptx").to_owned();
-    if has_pdl {
-        ptx = ptx
-            .replace(".version 7.0", ".version 7.8")
-            .replace("sm_60", "sm_90")
-            .replace("// pdl: ", "");
-    }
-    let module = context.load_ptx(ptx)?;
-    let solver = Solver {
-        stream: context.new_stream()?,
-        apply: module.kernel("apply")?,
-        advance: module.kernel("advance")?,
-        turn: module.kernel("turn")?,
-    };
+    let solver = Solver { stream: context.new_stream()?, kernels: Kernels::load(&context)? };
     let mut b = vec![0.0; PITCH * PITCH];
     interior().for_each(|i| b[i] = 1.0 + (i as f64 * 0.37).sin());
     let expected = solve_on_cpu(&b);
 
     println!("{SIDE}x{SIDE} points, {ITERATIONS} iterations, {}", context.device());
-    let plain = LaunchConfig::new(SIDE as u32, SIDE as u32);
-    let ways = [
-        ("plain launches", plain, false),
-        ("batch", plain, true),
-        ("batch with PDL", plain.pdl(), true),
-    ];
-    for (name, config, batched) in &ways[..if has_pdl { 3 } else { 2 }] {
+    let ways =
+        [("plain launches", false, false), ("batch", false, true), ("batch with PDL", true, true)];
+    for &(name, pdl, batched) in &ways[..if has_pdl { 3 } else { 2 }] {
         let mut batch = batched.then(|| Batch::new(&solver.stream));
         let mut times = Vec::new();
         for _ in 0..9 {
-            let (x, time) = solver.solve(&b, config, batch.as_mut())?;
+            let (x, time) = solver.solve(&b, pdl, batch.as_mut())?;
             let difference: Vec<f64> =
                 x.iter().zip(&expected).map(|(ours, theirs)| ours - theirs).collect();
             assert!(

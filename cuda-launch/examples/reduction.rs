@@ -2,9 +2,14 @@
 
 use cuda_launch::{Block, Driver, Grid, LaunchConfig, Module, Result};
 
+mod kernels {
+    include!("kernels/generated/sum.rs");
+}
+
+use kernels::Kernels;
+
 fn main() -> Result<()> {
-    let sum = Module::from_ptx(include_str!("kernels/sum.ptx"))?
-        .kernel::<(*const u32, u32, *mut u64)>("sum")?;
+    let sum = Kernels::from_module(&Module::from_ptx(Kernels::PTX)?)?.sum;
     let config = LaunchConfig::new(Grid::fill_device(), Block::best()).cooperative();
     let values: Vec<u32> = (0..10_000_019).collect();
 
@@ -13,11 +18,11 @@ fn main() -> Result<()> {
         let device = driver.device(ordinal)?;
         let stream = device.context()?.new_stream()?;
         let plan = stream.plan(&sum, &config)?;
-        let (input, mut work) =
-            (stream.upload(&values)?, stream.zeros(2 + plan.grid().x as usize)?);
-        // SAFETY: the kernel reads values[..n], and `work` has the two entries and one a block.
-        unsafe { stream.launch(&sum, &config, (&input, values.len() as u32, &mut work))? };
-        assert_eq!(stream.download(&work)?[0], values.iter().map(|&value| u64::from(value)).sum());
+        let (input, n) = (stream.upload(&values)?, values.len() as u32);
+        let (mut partial, mut total) = (stream.zeros(plan.grid().x as usize)?, stream.zeros(1)?);
+        // SAFETY: the kernel reads values[..n], and `partial` has an entry for each block.
+        unsafe { stream.launch(&sum, &config, (&input, n, &mut partial, &mut total))? };
+        assert_eq!(stream.download(&total)?[0], values.iter().map(|&value| u64::from(value)).sum());
         println!(
             "the sum is right on {device}, with {} blocks of {}",
             plan.grid().x,

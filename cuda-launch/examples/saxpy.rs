@@ -1,27 +1,40 @@
-//! The smallest launch, behind a safe wrapper.
+//! The smallest launch, behind a safe wrapper. The kernel is in `kernels/saxpy.cu`.
 
-use cuda_launch::{Buffer, Context, Grid, Kernel, LaunchConfig, Result, Stream};
+use cuda_launch::{Context, Grid, LaunchConfig, Result, Stream};
 
-struct Saxpy(Kernel<(u32, f32, *const f32, *mut f32)>);
+mod kernels {
+    include!("kernels/generated/saxpy.rs");
+}
+
+/// It has a stream and buffers that no other code can reach, which is what makes `run` safe.
+struct Saxpy {
+    stream: Stream,
+    kernels: kernels::Kernels,
+}
 
 impl Saxpy {
-    fn run(&self, stream: &Stream, a: f32, x: &Buffer<f32>, y: &mut Buffer<f32>) -> Result<()> {
+    fn new(context: &Context) -> Result<Self> {
+        Ok(Self { stream: context.new_stream()?, kernels: kernels::Kernels::load(context)? })
+    }
+
+    /// Adds `a * x` to `y`, as far as both reach.
+    fn run(&self, a: f32, x: &[f32], y: &mut [f32]) -> Result<()> {
         let n = u32::try_from(x.len().min(y.len())).expect("fewer than 2^32 values");
+        let (x, mut sums) = (self.stream.upload(x)?, self.stream.upload(y)?);
         let config = LaunchConfig::new(Grid::cover(n as usize), 256);
-        // SAFETY: this is saxpy's signature, and on a 1-D grid it touches x[..n] and y[..n] only.
-        // This program has one stream, so nothing else touches them meanwhile.
-        unsafe { stream.launch(&self.0, &config, (n, a, x, y)) }
+        // SAFETY: on a 1-D grid the kernel touches x[..n] and sums[..n] only. Only this stream
+        // ever sees them, so nothing else touches them meanwhile.
+        unsafe { self.stream.launch(&self.kernels.saxpy, &config, (n, a, &x, &mut sums))? };
+        self.stream.download_into(&sums, y)
     }
 }
 
 fn main() -> Result<()> {
     let context = Context::new(0)?;
-    let stream = context.new_stream()?;
-    let saxpy = Saxpy(context.load_ptx(include_str!("kernels/saxpy.ptx"))?.kernel("saxpy")?);
-    let ramp: Vec<f32> = (0..100_001u32).map(|i| i as f32).collect();
-    let (x, mut y) = (stream.upload(&ramp)?, stream.upload(&ramp)?);
-    saxpy.run(&stream, 3.0, &x, &mut y)?;
-    assert!(stream.download(&y)?.into_iter().eq(ramp.iter().map(|x| 4.0 * x)));
-    println!("saxpy of {} values is right on {}", ramp.len(), context.device());
+    let x: Vec<f32> = (0..100_001u32).map(|i| i as f32).collect();
+    let mut y = x.clone();
+    Saxpy::new(&context)?.run(3.0, &x, &mut y)?;
+    assert!(y.into_iter().eq(x.iter().map(|x| 4.0 * x)));
+    println!("saxpy of {} values is right on {}", x.len(), context.device());
     Ok(())
 }

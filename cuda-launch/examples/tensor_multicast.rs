@@ -2,6 +2,10 @@
 
 use cuda_launch::{Context, Grid, LaunchConfig, Result, TensorMap};
 
+mod kernels {
+    include!("kernels/generated/multicast.rs");
+}
+
 const WIDTH: usize = 256;
 const HEIGHT: usize = 128;
 const TILE: usize = 32;
@@ -12,8 +16,7 @@ fn main() -> Result<()> {
     let stream = context.new_stream()?;
     let matrix = stream.upload(&Vec::from_iter(0..(WIDTH * HEIGHT) as u32))?;
     let map = TensorMap::tiled(&matrix, [WIDTH, HEIGHT], [TILE as u32; 2]).build()?;
-    let module = context.load_ptx(include_str!("kernels/multicast.ptx"))?;
-    let multicast = module.kernel::<(TensorMap, *mut u32)>("multicast")?;
+    let multicast = kernels::Kernels::load(&context)?.multicast;
 
     let mut copies = stream.zeros::<u32>(matrix.len() * CLUSTER)?;
     let tiles = ((WIDTH / TILE) as u32, (HEIGHT / TILE) as u32);

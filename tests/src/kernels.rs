@@ -5,7 +5,8 @@ use cuda_launch::{Kernel, Signature, Stream};
 /// Kernels for every driver and device.
 pub const PORTABLE: &str = include_str!("../kernels/portable.ptx");
 /// The example's kernel of four arguments.
-pub const SAXPY: &str = include_str!("../../cuda-launch/examples/kernels/saxpy.ptx");
+pub const SAXPY: &str =
+    include_str!("../../cuda-launch/examples/kernels/generated/saxpy.sm_75.ptx");
 /// Kernels for compute capability 9.0.
 pub const CLUSTERS: &str = include_str!("../kernels/clusters.ptx");
 

@@ -7,6 +7,7 @@ mod cross;
 mod demo;
 mod emulate;
 mod headers;
+mod kernels;
 mod package;
 mod regen;
 mod shell;
@@ -25,6 +26,7 @@ const USAGE: &str = "usage: cargo xtask COMMAND
   bench [--host] [--json]        the benchmark; with --host, the part that needs no GPU
   replay DEVICE.json ROWS.jsonl  compares our verdicts with a driver's recorded ones
   regen [--check] [HEADER]       rewrites the checked-in bindings
+  kernels [--check]              rewrites the checked-in output of nvcc, or checks and tests it
   api                            fails if anything released is gone or has changed
   api --release COMMIT           records the public API of a released commit
   headers                        builds cuda-launch-sys against old and new headers
@@ -53,6 +55,8 @@ fn dispatch(command: &str, arguments: &[String]) -> Result<()> {
         ("bench", _) => test_program("bench", &["--release", "--features=cudarc"], arguments),
         ("replay", _) => test_program("replay", &[], arguments),
         ("regen", _) => regen::run(arguments),
+        ("kernels", []) => kernels::run(false),
+        ("kernels", [flag]) if flag == "--check" => kernels::run(true),
         ("api", []) => api::check(),
         ("api", [flag, commit]) if flag == "--release" => api::record_release(commit),
         ("headers", []) => headers::run(),

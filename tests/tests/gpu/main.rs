@@ -3,6 +3,7 @@
 mod arguments;
 mod attributes;
 mod batches;
+mod bindings;
 mod borrowed;
 mod capture;
 mod fallback;
