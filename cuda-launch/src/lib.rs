@@ -58,6 +58,8 @@ pub mod manual {
     pub mod batches {}
     #[doc = include_str!("../docs/other-crates.md")]
     pub mod other_crates {}
+    #[doc = include_str!("../docs/cuda-cpp.md")]
+    pub mod cuda_cpp {}
     #[doc = include_str!("../docs/performance.md")]
     pub mod performance {}
     #[doc = include_str!("../docs/architecture.md")]

@@ -31,6 +31,7 @@ mod probe;
 mod rust;
 mod shipped;
 mod unit;
+mod unused;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};

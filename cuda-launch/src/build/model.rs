@@ -84,6 +84,16 @@ pub(super) struct Field {
     pub(super) is_public: bool,
 }
 
+impl Kernel {
+    /// The kernel's type, as C++ outside any namespace can write it.
+    pub(super) fn function_type(&self) -> String {
+        match &self.mangled_parameters {
+            Some(parameters) => format!("void{parameters}"),
+            None => format!("decltype({})", self.symbol),
+        }
+    }
+}
+
 impl Type {
     /// The definition at the end of this type's pointers and arrays.
     pub(super) fn innermost(&self) -> Option<usize> {

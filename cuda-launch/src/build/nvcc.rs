@@ -34,7 +34,9 @@ impl Nvcc {
             options.push(OsString::from_iter(["-I\"".as_ref(), folder.as_os_str(), "\"".as_ref()]));
         }
         for (name, value) in &build.defines {
-            let value = value.replace('\\', r"\\").replace(',', r"\,").replace('"', "\\\"");
+            // On Unix it then puts the value between double quotes, for a shell.
+            let value = escape(value, if cfg!(unix) { r"\$`" } else { "" });
+            let value = escape(&value, r#"\,""#);
             options.push(format!("-D{name}={value}").into());
         }
         options.extend(build.flags.iter().cloned());
@@ -59,6 +61,11 @@ impl Nvcc {
         let nvcc = self.program.canonicalize().unwrap_or_else(|_| self.program.clone());
         Command::new(nvcc.with_file_name(format!("ptxas{EXE_SUFFIX}")))
     }
+}
+
+/// Puts a backslash before each character that is in `special`.
+fn escape(text: &str, special: &str) -> String {
+    text.chars().flat_map(|c| special.contains(c).then_some('\\').into_iter().chain([c])).collect()
 }
 
 fn find() -> Result<PathBuf> {

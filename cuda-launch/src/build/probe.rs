@@ -9,6 +9,7 @@
 //! fields. That is harmless: the struct around it gets explicit padding, and allocations on the
 //! device are aligned for any type.
 
+use std::collections::HashSet;
 use std::fs;
 use std::path::Path;
 
@@ -31,15 +32,30 @@ pub(super) fn complete(
     architecture: &str,
     scratch: &Path,
 ) -> Result<()> {
-    if interface.definitions.is_empty() {
-        return Ok(());
+    for questions in [by_path, by_bare_name] {
+        let lines = questions(interface).lines;
+        if !lines.is_empty() {
+            let ptx = compile(lines, nvcc, source, architecture, scratch)?;
+            for kernel in super::catalog(&ptx)?.kernels() {
+                record_answer(interface, kernel);
+            }
+        }
     }
-    let source = std::path::absolute(source).map_err(BuildError::io("find", source))?;
+    Ok(())
+}
+
+/// The PTX for as many of `lines` as nvcc accepts.
+fn compile(
+    mut lines: Vec<Line>,
+    nvcc: &Nvcc,
+    source: &Path,
+    architecture: &str,
+    scratch: &Path,
+) -> Result<Vec<u8>> {
     let (file, output) = (scratch.join("probe.cu"), scratch.join("probe.ptx"));
-    let mut lines = questions(interface);
     loop {
         // Each line poses as a file of its own, so that nvcc's errors tell which ones it refused.
-        let mut text = format!("#include \"{}\"\n{}", source.display(), include_str!("probe.cuh"));
+        let mut text = prelude(source)?;
         for (number, line) in lines.iter().enumerate() {
             text += &format!("#line 1 \"probe_{number}.cu\"\n{}\n", line.text);
         }
@@ -59,24 +75,24 @@ pub(super) fn complete(
             return Err(error);
         }
     }
-    let ptx = fs::read(&output).map_err(BuildError::io("read", &output))?;
-    for kernel in super::catalog(&ptx)?.kernels() {
-        record_answer(interface, kernel);
-    }
-    Ok(())
+    fs::read(&output).map_err(BuildError::io("read", &output))
 }
 
-/// Lines that declare `probe_type_N` for each definition `N`, and ask about it.
-fn questions(interface: &Interface) -> Vec<Line> {
-    let mut probe =
-        Questions { lines: Vec::new(), is_reached: vec![false; interface.definitions.len()] };
+/// The start of a probe: the user's source, and the templates that look into it.
+pub(super) fn prelude(source: &Path) -> Result<String> {
+    let source = std::path::absolute(source).map_err(BuildError::io("find", source))?;
+    Ok(format!("#include \"{}\"\n{}", source.display(), include_str!("probe.cuh")))
+}
+
+/// Asks about each definition that the kernels' parameters and public fields lead to.
+fn by_path(interface: &Interface) -> Questions {
+    let mut probe = Questions::default();
     let mut reached = Vec::new();
     for (number, kernel) in interface.kernels.iter().enumerate() {
-        let function = match &kernel.mangled_parameters {
-            Some(parameters) => format!("void{parameters}"),
-            None => format!("decltype({})", kernel.symbol),
-        };
-        probe.alias(&format!("probe_kernel_{number}"), &function);
+        if kernel.parameters.iter().all(|parameter| parameter.ty.innermost().is_none()) {
+            continue;
+        }
+        probe.alias(&format!("probe_kernel_{number}"), &kernel.function_type());
         for (position, parameter) in kernel.parameters.iter().enumerate() {
             let path =
                 format!("cuda_launch_probe::parameter<{position}, probe_kernel_{number}>::type");
@@ -98,17 +114,26 @@ fn questions(interface: &Interface) -> Vec<Line> {
             reached.extend(probe.ask(field.variable.ty.innermost(), &path));
         }
     }
-    for (index, definition) in interface.definitions.iter().enumerate() {
-        if interface.definitions.iter().filter(|other| other.name == definition.name).count() == 1 {
+    probe
+}
+
+/// Asks about each definition that has no answer yet, in case it is in no namespace.
+fn by_bare_name(interface: &Interface) -> Questions {
+    let (mut probe, all) = (Questions::default(), &interface.definitions);
+    for (index, definition) in all.iter().enumerate() {
+        let is_unique = all.iter().filter(|other| other.name == definition.name).count() == 1;
+        if is_unique && definition.size > 1 && definition.alignment.is_none() {
             probe.ask(Some(index), &definition.name);
         }
     }
-    probe.lines
+    probe
 }
 
+#[derive(Default)]
 struct Questions {
     lines: Vec<Line>,
-    is_reached: Vec<bool>,
+    /// The definitions that were asked about. Definition `N` has the alias `probe_type_N`.
+    asked: HashSet<usize>,
 }
 
 impl Questions {
@@ -121,7 +146,7 @@ impl Questions {
     /// Asks about the definition `index`, to which the C++ type `path` leads. Returns `index`,
     /// unless that was asked before.
     fn ask(&mut self, index: Option<usize>, path: &str) -> Option<usize> {
-        let index = index.filter(|&index| !std::mem::replace(&mut self.is_reached[index], true))?;
+        let index = index.filter(|&index| self.asked.insert(index))?;
         let ty = format!("probe_type_{index}");
         self.alias(&ty, &format!("cuda_launch_probe::innermost<{path}>::type"));
         let facts = ["size", "alignment", "is_signed"]
@@ -148,7 +173,7 @@ fn record_answer(interface: &mut Interface, kernel: &KernelInfo) -> Option<()> {
     }
     let numbers: Option<Vec<u64>> = answer.split(", ").map(|number| number.parse().ok()).collect();
     let [size @ (1..), alignment, sign] = numbers?[..] else { return None };
-    // The DWARF has no size for a class whose definition the kernels do not need.
+    // The DWARF has no size for a template instance that the kernels only point to.
     if [0, size].contains(&definition.size) {
         (definition.size, definition.alignment) = (size, Some(alignment));
         if let Body::Enum { is_signed, .. } = &mut definition.body {

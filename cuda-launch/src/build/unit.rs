@@ -10,7 +10,7 @@ use super::model::{Interface, Type};
 use super::nvcc::{self, Nvcc};
 use super::rust::{self, Bindings};
 use super::shipped::ShippedPtx;
-use super::{Build, catalog, dwarf, probe};
+use super::{Build, catalog, dwarf, probe, unused};
 use crate::code::KernelInfo;
 
 /// One source file on its way through nvcc.
@@ -85,17 +85,36 @@ impl Unit<'_> {
                 ptx.architecture
             ));
         }
-        let cubin = self.scratch.join("debug.cubin");
-        let mut command = self.nvcc.command(self.source, Some(&ptx.architecture), &cubin);
-        // Without the macro that -G defines, the source means the same as in the optimized build.
-        command.args(["-cubin", "-G", "-w", "-Xcompiler", "-U__CUDACC_DEBUG__"]);
-        nvcc::run(&mut command, &format!("nvcc cannot assemble {source} with debug information"))?;
-        let mut interface = dwarf::read(&read(&cubin)?, catalog.kernels())?;
+        let mut interface = self.debug_build(self.source, ptx, catalog.kernels())?;
+        let helpers = unused::helpers(&interface, catalog.kernels());
+        if !helpers.is_empty() {
+            let file = self.scratch.join("unused_large_parameters.cu");
+            let text = probe::prelude(self.source)? + &helpers;
+            fs::write(&file, text).map_err(BuildError::io("write", &file))?;
+            interface = self.debug_build(&file, ptx, catalog.kernels())?;
+        }
         probe::complete(&mut interface, self.nvcc, self.source, &ptx.architecture, self.scratch)?;
         for (index, shipped) in catalog.kernels().iter().enumerate() {
             compare_with_ptx(&mut interface, index, shipped)?;
         }
         Ok(rust::declare(&interface, &self.build.mapped_types))
+    }
+
+    fn debug_build(
+        &self,
+        file: &Path,
+        ptx: &ShippedPtx,
+        shipped: &[KernelInfo],
+    ) -> Result<Interface> {
+        let cubin = self.scratch.join("debug.cubin");
+        let mut command = self.nvcc.command(file, Some(&ptx.architecture), &cubin);
+        // Without the macro that -G defines, the source means the same as in the optimized build.
+        command.args(["-cubin", "-G", "-w", "-Xcompiler", "-U__CUDACC_DEBUG__"]);
+        // Without this, a struct has no fields in the DWARF unless some kernel uses them.
+        command.args(["-Xcudafe", "--no_remove_unneeded_entities"]);
+        let source = self.source.display();
+        nvcc::run(&mut command, &format!("nvcc cannot assemble {source} with debug information"))?;
+        dwarf::read(&read(&cubin)?, shipped)
     }
 
     /// The oldest architecture must reach the oldest device and driver. The others are a bonus.

@@ -14,6 +14,7 @@ use super::model::{
     Body, Definition, Field, Interface, Kernel, Type, Variable, integer, without_unnamed,
 };
 use super::shipped::stable_symbols;
+use super::unused;
 use crate::code::KernelInfo;
 
 /// What `void *` points to in Rust, so that a buffer of bytes can be passed for it.
@@ -30,10 +31,10 @@ pub(super) fn read(cubin: &[u8], shipped: &[KernelInfo]) -> Result<Interface> {
             Some((stable_symbols(entry.symbol.as_ref().or(entry.name.as_ref())?), entry))
         })
         .collect();
-    let mut reader = Reader { entries: &entries, definitions: Vec::new(), known: HashMap::new() };
-    let mut kernels = Vec::new();
-    for kernel in shipped {
-        let symbol = kernel.symbol();
+    let mut reader =
+        Reader { entries: &entries, interface: Interface::default(), known: HashMap::new() };
+    for (index, shipped) in shipped.iter().enumerate() {
+        let symbol = shipped.symbol();
         let function = functions.get(symbol).ok_or_else(|| {
             build_error!(
                 Bindings,
@@ -41,17 +42,24 @@ pub(super) fn read(cubin: &[u8], shipped: &[KernelInfo]) -> Result<Interface> {
                  also be there when nvcc is given -G"
             )
         })?;
-        let name = function.name.as_deref().unwrap_or(symbol);
-        let parameters = reader.children(function, gimli::DW_TAG_formal_parameter);
-        kernels.push(Kernel {
+        let qualified_name = without_unnamed(&shipped.name());
+        // The DWARF names a lambda by a line number that depends on the system's headers.
+        let name = function.name.clone().filter(|name| !name.contains("lambda []"));
+        let name = &name.unwrap_or_else(|| qualified_name.clone());
+        let mut kernel = Kernel {
             symbol: symbol.to_owned(),
             name: name.to_owned(),
-            qualified_name: without_unnamed(&kernel.name()),
-            mangled_parameters: parameter_list(&kernel.declaration()).map(without_unnamed),
-            parameters: parameters.map(|entry| reader.variable(entry, name)).collect(),
-        });
+            qualified_name,
+            mangled_parameters: parameter_list(&shipped.declaration()).map(without_unnamed),
+            parameters: reader.parameters(function, name),
+        };
+        if let Some(helper) = functions.get(&unused::helper_symbol(index)) {
+            let helper = reader.parameters(helper, name);
+            unused::restore(&mut kernel, shipped, helper, &reader.interface);
+        }
+        reader.interface.kernels.push(kernel);
     }
-    Ok(Interface { kernels, definitions: reader.definitions })
+    Ok(reader.interface)
 }
 
 /// The parentheses at the end of a demangled declaration, with what is in them.
@@ -82,7 +90,7 @@ fn written_name(entry: &Entry) -> Option<&str> {
 
 struct Reader<'a> {
     entries: &'a Entries,
-    definitions: Vec<Definition>,
+    interface: Interface,
     /// The index in `definitions` of each entry that has been read.
     known: HashMap<usize, usize>,
 }
@@ -95,6 +103,11 @@ impl<'a> Reader<'a> {
     ) -> impl Iterator<Item = &'a Entry> + use<'a> {
         let entries = self.entries;
         parent.children.iter().map(move |key| &entries[key]).filter(move |child| child.tag == tag)
+    }
+
+    fn parameters(&mut self, function: &'a Entry, name: &str) -> Vec<Variable> {
+        let parameters = self.children(function, gimli::DW_TAG_formal_parameter);
+        parameters.map(|entry| self.variable(entry, name)).collect()
     }
 
     /// A parameter or field of the kernel or struct called `owner`.
@@ -165,21 +178,21 @@ impl<'a> Reader<'a> {
             return index;
         }
         // The definition is listed before its fields are read, since one may point back to it.
-        let index = self.definitions.len();
+        let index = self.interface.definitions.len();
         let name = match entry.encoding {
             // nvcc calls `long double` just `double`.
             Some(gimli::DW_ATE_float) => format!("float{}", 8 * entry.size),
             _ => written_name(entry).unwrap_or(spare_name).to_owned(),
         };
         self.known.insert(key, index);
-        self.definitions.push(Definition {
+        self.interface.definitions.push(Definition {
             name: name.clone(),
             qualified_name: None,
             size: entry.size,
             alignment: None,
             body: Body::Opaque("is of a kind that Rust does not have"),
         });
-        self.definitions[index].body = match entry.tag {
+        self.interface.definitions[index].body = match entry.tag {
             gimli::DW_TAG_structure_type | gimli::DW_TAG_class_type => self.fields(entry, &name),
             gimli::DW_TAG_enumeration_type => self.enumerators(entry),
             gimli::DW_TAG_union_type => Body::Opaque("is a union"),
@@ -195,7 +208,7 @@ impl<'a> Reader<'a> {
             member.name.as_deref().is_some_and(|name| name.starts_with(prefix))
         };
         if entry.size == 0 {
-            return Body::Opaque("has no fields that the kernels can see");
+            return Body::Opaque("has no fields in nvcc's debug information");
         } else if members.iter().any(|member| member.is_bit_field) {
             return Body::Opaque("has bit fields");
         } else if members.iter().any(|member| is_called(member, "__vptr")) {
