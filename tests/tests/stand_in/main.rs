@@ -13,6 +13,7 @@ mod faults;
 mod kernels;
 mod memory;
 mod modules;
+mod order;
 mod properties;
 mod shared;
 mod support;

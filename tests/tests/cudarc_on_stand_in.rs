@@ -1,0 +1,161 @@
+//! cudarc's handles in our launches, with the stand-in as the system's driver.
+//!
+//! The stand-in runs no kernel. So these tests read what the driver is sent, and show order by
+//! holding a stream busy and seeing who has to wait.
+#![cfg(target_os = "linux")]
+
+use std::sync::Arc;
+
+use cuda_launch::{
+    Batch, Context, CudaStreamExt, ErrorKind, Kernel, LaunchConfig, Result, Route, Stream,
+};
+use cuda_launch_tests::kernels::{PORTABLE, SAXPY};
+use cuda_launch_tests::{StandIn, refused};
+use cudarc::driver::{CudaContext, CudaFunction, CudaSlice, CudaStream, DevicePtr};
+
+type Saxpy = Kernel<(u32, f32, *const f32, *mut f32)>;
+
+fn load(context: &Arc<CudaContext>, ptx: &str, name: &str) -> CudaFunction {
+    context.load_module(ptx.into()).unwrap().load_function(name).unwrap()
+}
+
+fn address<T>(memory: &CudaSlice<T>) -> u64 {
+    memory.device_ptr(memory.stream()).0
+}
+
+#[test]
+fn its_streams_functions_slices_and_views_launch() {
+    StandIn::as_system_driver("its_streams_functions_slices_and_views_launch", |driver| {
+        let context = CudaContext::new(0).unwrap();
+        let saxpy = load(&context, SAXPY, "saxpy");
+        for theirs in
+            [context.default_stream(), context.per_thread_stream(), context.new_stream().unwrap()]
+        {
+            launch_in_every_way(driver, &theirs, &saxpy);
+        }
+        assert_eq!(Context::from_cudarc(&context).unwrap(), Context::new(0).unwrap());
+    });
+}
+
+fn launch_in_every_way(driver: &StandIn, theirs: &Arc<CudaStream>, saxpy: &CudaFunction) {
+    let config = LaunchConfig::from(cudarc::driver::LaunchConfig::for_num_elems(4));
+    let (x, mut y) =
+        (theirs.clone_htod(&[1.0f32; 4]).unwrap(), theirs.alloc_zeros::<f32>(4).unwrap());
+    let (x_address, y_address) = (address(&x), address(&y));
+    let line = |count: u32, x_offset: u64| {
+        format!(
+            "saxpy device=0 grid=1x1x1 block=1024x1x1 shared=0 \
+             ({count:08x} 3f800000 {:016x} {y_address:016x})",
+            x_address + x_offset
+        )
+    };
+    let stream = Stream::from_cudarc(theirs).unwrap();
+    let typed = Saxpy::from_cudarc(stream.context(), saxpy).unwrap();
+    // SAFETY: the stand-in runs no kernel.
+    unsafe {
+        theirs.launch_ex(saxpy, &config, (4u32, 1.0f32, &x, &mut y)).unwrap();
+        stream.launch(&typed, &config, (2, 1.0, &x.slice(2..), &mut y.slice_mut(..2))).unwrap();
+    }
+    assert_eq!(driver.kernels(), [line(4, 0), line(2, 8)]);
+
+    let mut batch = Batch::new(&stream);
+    let routes = [(); 3].map(|()| {
+        let report = batch.run(|recorder| {
+            let y = recorder.lend(&mut y)?;
+            // SAFETY: the stand-in runs no kernel.
+            (0..3)
+                .try_for_each(|_| unsafe { recorder.launch(saxpy, &config, (1u32, 1.0f32, &x, y)) })
+        });
+        report.unwrap().route()
+    });
+    assert_eq!((routes[2], driver.kernels()), (Route::Replayed(0), vec![line(1, 0); 9]));
+
+    let too_wide = stream.check(saxpy, &config, (4u32, 1.0f64, &x, &mut y));
+    refused(too_wide, ErrorKind::ArgumentSize, &["saxpy"]);
+    let ours = stream.context().new_stream().unwrap();
+    let unordered = ours.check(&typed, &config, (4, 1.0, &x, &mut y));
+    refused(unordered, ErrorKind::InvalidHandle, &["from_cudarc"]);
+}
+
+#[test]
+fn its_other_streams_wait_for_our_launch_and_our_batch() {
+    StandIn::as_system_driver("its_other_streams_wait_for_our_launch_and_our_batch", |driver| {
+        let context = CudaContext::new(0).unwrap();
+        let (writer, reader) = (context.new_stream().unwrap(), context.new_stream().unwrap());
+        let (stream, store) =
+            (Stream::from_cudarc(&writer).unwrap(), load(&context, PORTABLE, "store"));
+        let (mut out, one) = (writer.alloc_zeros::<u32>(1).unwrap(), LaunchConfig::new(1, 1));
+        let mut batch = Batch::new(&stream);
+        // A plain launch, and then a batch's first run, the building of its graph and a replay.
+        for round in 0..4 {
+            driver.hold(stream.as_raw());
+            if round == 0 {
+                // SAFETY: the stand-in runs no kernel.
+                unsafe { stream.launch(&store, &one, (&mut out, 1u32)) }.unwrap();
+            } else {
+                let run = batch.run(|recorder| -> Result<()> {
+                    let out = recorder.lend(&mut out)?;
+                    // SAFETY: the stand-in runs no kernel.
+                    (0..3).try_for_each(|_| unsafe { recorder.launch(&store, &one, (out, 1u32)) })
+                });
+                run.unwrap();
+            }
+            std::thread::scope(|scope| {
+                scope.spawn(|| {
+                    context.bind_to_thread().unwrap();
+                    reader.clone_dtoh(&out).unwrap()
+                });
+                driver.wait_until_blocked(1);
+                driver.release(stream.as_raw());
+            });
+        }
+    });
+}
+
+#[test]
+fn our_launch_waits_for_its_other_streams() {
+    StandIn::as_system_driver("our_launch_waits_for_its_other_streams", |_| {
+        let context = CudaContext::new(0).unwrap();
+        let (writer, ours) = (context.new_stream().unwrap(), context.new_stream().unwrap());
+        let (stream, store) =
+            (Stream::from_cudarc(&ours).unwrap(), load(&context, PORTABLE, "store"));
+        let mut memory = writer.clone_htod(&[7u32]).unwrap();
+        let raw_address = address(&memory);
+        // cudarc knows nothing of this read, so only our launch can order it behind the upload.
+        let read = || {
+            let mut value = [0u32];
+            // SAFETY: the memory holds one value, and the stream is waited for while `value` lives.
+            unsafe {
+                cudarc::driver::result::memcpy_dtoh_async(&mut value, raw_address, ours.cu_stream())
+            }
+            .and_then(|()| ours.synchronize())
+            .unwrap();
+            value[0]
+        };
+        assert_ne!(read(), 7);
+        // SAFETY: the stand-in runs no kernel.
+        unsafe { stream.launch(&store, &LaunchConfig::new(1, 1), (&mut memory, 1u32)) }.unwrap();
+        assert_eq!(read(), 7);
+    });
+}
+
+#[test]
+fn our_handles_keep_its_objects_alive_and_then_let_them_go() {
+    StandIn::as_system_driver(
+        "our_handles_keep_its_objects_alive_and_then_let_them_go",
+        |driver| {
+            let (stream, kernel) = {
+                let context = CudaContext::new(0).unwrap();
+                let stream = Stream::from_cudarc(&context.new_stream().unwrap()).unwrap();
+                let bump = load(&context, PORTABLE, "bump");
+                let kernel = Kernel::<()>::from_cudarc(stream.context(), &bump).unwrap();
+                (stream, kernel)
+            };
+            // SAFETY: the stand-in runs no kernel.
+            unsafe { stream.launch(&kernel, &LaunchConfig::new(1, 1), ()) }.unwrap();
+            assert_eq!(driver.live(), ["context", "stream", "module"]);
+            drop((kernel, stream));
+            assert_eq!(driver.live(), [""; 0]);
+        },
+    );
+}
