@@ -4,11 +4,13 @@
 //! [`probe`](super::probe) finds out afterwards.
 
 mod entries;
+mod mangled;
 mod spelling;
 
 use std::collections::HashMap;
 
 use self::entries::{Entries, Entry};
+use self::mangled::{parameter_list, written_name};
 use super::error::{Result, build_error};
 use super::model::{
     Body, Definition, Field, Interface, Kernel, Type, Variable, integer, without_unnamed,
@@ -60,32 +62,6 @@ pub(super) fn read(cubin: &[u8], shipped: &[KernelInfo]) -> Result<Interface> {
         reader.interface.kernels.push(kernel);
     }
     Ok(reader.interface)
-}
-
-/// The parentheses at the end of a demangled declaration, with what is in them.
-fn parameter_list(declaration: &str) -> Option<&str> {
-    let mut depth = 0;
-    let start = declaration.rfind(|c| {
-        depth += i32::from(c == ')') - i32::from(c == '(');
-        depth == 0
-    })?;
-    declaration.ends_with(')').then(|| &declaration[start..])
-}
-
-/// nvcc mangles the name of an enumerator that is in a namespace, a class or a scoped enum.
-fn enumerator_name(name: &str) -> String {
-    let symbol = cpp_demangle::Symbol::new(name).ok().filter(|_| name.starts_with("_Z"));
-    let qualified = symbol.and_then(|symbol| symbol.demangle().ok());
-    let last = qualified.as_deref().and_then(|qualified| qualified.rsplit("::").next());
-    last.unwrap_or(name).to_owned()
-}
-
-/// The name of a type, unless nvcc made it up for a type that has none.
-fn written_name(entry: &Entry) -> Option<&str> {
-    let is_made_up = |name: &str| {
-        name.starts_with("_Z") || name.strip_prefix("__C").is_some_and(|n| n.parse::<u64>().is_ok())
-    };
-    entry.name.as_deref().filter(|name| !is_made_up(name))
 }
 
 struct Reader<'a> {
@@ -182,7 +158,7 @@ impl<'a> Reader<'a> {
         let name = match entry.encoding {
             // nvcc calls `long double` just `double`.
             Some(gimli::DW_ATE_float) => format!("float{}", 8 * entry.size),
-            _ => written_name(entry).unwrap_or(spare_name).to_owned(),
+            _ => written_name(entry).unwrap_or_else(|| spare_name.to_owned()),
         };
         self.known.insert(key, index);
         self.interface.definitions.push(Definition {
@@ -203,7 +179,10 @@ impl<'a> Reader<'a> {
     }
 
     fn fields(&mut self, entry: &'a Entry, name: &str) -> Body {
-        let members = Vec::from_iter(self.children(entry, gimli::DW_TAG_member));
+        let members = entry.children.iter().map(|key| &self.entries[key]);
+        let members = Vec::from_iter(members.filter(|member| {
+            matches!(member.tag, gimli::DW_TAG_member | gimli::DW_TAG_inheritance)
+        }));
         let is_called = |member: &Entry, prefix| {
             member.name.as_deref().is_some_and(|name| name.starts_with(prefix))
         };
@@ -215,7 +194,9 @@ impl<'a> Reader<'a> {
             return Body::Opaque("has virtual functions or bases");
         }
         let field = |member: &Entry| {
-            let (mut variable, is_base) = (self.variable(member, name), is_called(member, "__b_"));
+            // nvcc 13.0 describes a base class as a field with a made-up name.
+            let is_base = member.tag == gimli::DW_TAG_inheritance || is_called(member, "__b_");
+            let mut variable = self.variable(member, name);
             if is_base {
                 variable.name = Some("base".to_owned());
                 variable.declaration = spelling::declare(self.entries, member.ty, "");
@@ -227,9 +208,10 @@ impl<'a> Reader<'a> {
 
     fn enumerators(&self, entry: &'a Entry) -> Body {
         let enumerators = self.children(entry, gimli::DW_TAG_enumerator);
-        let values = Vec::from_iter(enumerators.map(|enumerator| {
-            (enumerator_name(enumerator.name.as_deref().unwrap_or_default()), enumerator.number)
-        }));
+        let values =
+            Vec::from_iter(enumerators.map(|enumerator| {
+                (written_name(enumerator).unwrap_or_default(), enumerator.number)
+            }));
         Body::Enum { is_signed: values.iter().any(|(_, bits)| bits.cast_signed() < 0), values }
     }
 }

@@ -1,6 +1,7 @@
 //! Writes a declaration as C++ has it, for the documentation of the bindings.
 
 use super::entries::Entries;
+use super::mangled::written_name;
 
 /// Declares `declarator`, which is a name or empty, to have the type `ty`.
 pub(super) fn declare(entries: &Entries, ty: Option<usize>, declarator: &str) -> String {
@@ -32,7 +33,7 @@ pub(super) fn declare(entries: &Entries, ty: Option<usize>, declarator: &str) ->
             around(format!("{grouped}({})", parameters.join(", ")))
         }
         _ => {
-            let name = super::written_name(entry).unwrap_or("(unnamed)");
+            let name = written_name(entry).unwrap_or_else(|| "(unnamed)".to_owned());
             format!("{name} {declarator}").trim_end().to_owned()
         }
     }
