@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use crate::config::{Feature, Owner};
+use crate::config::{ContextId, Feature};
 use crate::sys::{CUresult, CallError, LoadError, LoadErrorKind};
 
 /// A result whose error is this crate's [`Error`] unless named.
@@ -79,6 +79,8 @@ pub enum ErrorKind {
     Fault,
     /// Any other answer of the driver. [`Error::code`] tells which.
     Driver,
+    /// A closure of [foreign work](crate::Queue::foreign) returned an error. The message has it.
+    Foreign,
 }
 
 /// An error: a message that says what to change, a [kind](Self::kind) and the numbers to retry
@@ -160,7 +162,11 @@ impl Error {
     }
 
     #[cold]
-    pub(crate) fn wrong_context(what: impl fmt::Display, its: Owner, streams: Owner) -> Self {
+    pub(crate) fn wrong_context(
+        what: impl fmt::Display,
+        its: ContextId,
+        streams: ContextId,
+    ) -> Self {
         error!(WrongContext, "{what} belongs to {its}, but the stream is in {streams}")
     }
 
@@ -194,6 +200,15 @@ impl Error {
         self.edit(|details| details.code = code)
     }
 
+    /// A fault that the debug switch has pinned to an operation, in place of the advice to set it.
+    pub(crate) fn pinned_fault(self, operation: impl fmt::Display, kernel: Option<&str>) -> Self {
+        let code = self.0.code.map(|code| code.to_string()).unwrap_or_default();
+        self.edit(|details| {
+            details.message = format!("{code} in {operation}; the context is lost");
+            details.kernel = kernel.map(Box::from);
+        })
+    }
+
     /// Puts `context` and a colon before the message.
     pub(crate) fn during(self, context: impl fmt::Display) -> Self {
         self.edit(|details| details.message = format!("{context}: {}", details.message))
@@ -204,11 +219,17 @@ impl Error {
         self.edit(|details| details.message = format!("{}; {advice}", details.message))
     }
 
-    /// Names the kernel, unless the error already does.
+    /// Whether the context is lost, so that no fallback is worth trying.
+    pub(crate) fn is_fault(&self) -> bool {
+        self.0.kind == ErrorKind::Fault
+    }
+
+    /// Names the kernel, unless the error already does. A fault is left alone: the call that meets
+    /// one is seldom about the kernel that caused it.
     #[cold]
     #[inline(never)]
     pub(crate) fn in_kernel(self, name: &str) -> Self {
-        if self.0.kernel.is_some() {
+        if self.0.kernel.is_some() || self.is_fault() {
             return self;
         }
         self.during(format_args!("kernel `{name}`"))
@@ -237,6 +258,7 @@ const STICKY: &[CUresult] = &[
     CUresult::CUDA_ERROR_LAUNCH_FAILED,
     CUresult::CUDA_ERROR_LAUNCH_TIMEOUT,
     CUresult::CUDA_ERROR_MISALIGNED_ADDRESS,
+    CUresult::CUDA_ERROR_MPS_CLIENT_TERMINATED,
     CUresult::CUDA_ERROR_NVLINK_UNCORRECTABLE,
     CUresult::CUDA_ERROR_TENSOR_MEMORY_LEAK,
 ];
@@ -252,7 +274,7 @@ impl From<CallError> for Error {
                 Fault,
                 "{call}; this may be a fault left by earlier work, since kernels run \
                  asynchronously. The context is lost: restart the process, and find the kernel \
-                 with compute-sanitizer or CUDA_LAUNCH_BLOCKING=1"
+                 by setting CUDA_LAUNCH_DEBUG=sync"
             ),
             CUresult::CUDA_ERROR_OUT_OF_MEMORY => error!(OutOfMemory, "{call}"),
             CUresult::CUDA_ERROR_NO_DEVICE => error!(

@@ -28,20 +28,29 @@
 //! | `cudarc` | cudarc 0.19's streams, functions and memory in launches |
 //! | `bytemuck` | `Pod` structs as arguments and buffer elements |
 //! | `half` | `f16` and `bf16` |
+//! | `tracing` | an event for each operation and each run of a batch |
 #![deny(unsafe_code)]
 #![cfg_attr(docsrs, feature(doc_cfg))]
 
+mod append_list;
+mod args;
 mod batch;
 #[cfg(feature = "build")]
 pub mod build;
 pub mod code;
 mod config;
-#[cfg(feature = "cudarc")]
-mod cudarc_interop;
+mod context;
+mod debug;
+mod driver;
 mod error;
+#[cfg(feature = "cudarc")]
+mod interop;
+mod kernel;
 mod launch;
 mod limits;
-mod runtime;
+mod memory;
+mod stream;
+mod sync;
 
 /// The manual. It is there only in the documentation.
 #[cfg(any(doc, doctest))]
@@ -68,22 +77,27 @@ pub mod manual {
 
 pub use cuda_launch_sys as sys;
 
-pub use batch::{Batch, PlainReason, Recorder, Report, Route};
+#[cfg(feature = "bytemuck")]
+pub use args::values::Pod;
+pub use args::values::{DevicePtr, Plain};
+pub use args::{AnyArg, Arg, Args, Dynamic, Param, Signature};
+pub use batch::{Batch, Change, ChangedPart, Explanation, PlainReason, Recorder, Report, Route};
 pub use config::{
     AccessProperty, AccessWindow, Block, ClusterPolicy, ClusterSizeMode, Dim3, EventTrigger,
     Feature, Grid, Hint, LaunchConfig, MemoryDomain, SharedMemoryMode, SyncPolicy,
 };
-#[cfg(feature = "cudarc")]
-pub use cudarc_interop::CudaStreamExt;
+pub use context::Context;
+pub use driver::{Device, Driver};
 pub use error::{Error, ErrorKind, Result};
+#[cfg(feature = "cudarc")]
+pub use interop::CudaStreamExt;
+pub use kernel::{Kernel, KernelAttributes, Launchable, LoadedKernel, Module};
 pub use launch::Plan;
-pub use launch::arguments::{Arg, Args, Dynamic, Param, Signature};
-#[cfg(feature = "bytemuck")]
-pub use launch::values::Pod;
-pub use launch::values::{DevicePtr, Plain};
 pub use limits::{ComputeCapability, DeviceLimits, DriverVersion};
-pub use runtime::{
-    AnyArg, Buffer, Capture, Context, Device, DeviceNode, Driver, Event, Graph, Interleave, Kernel,
-    KernelAttributes, L2Promotion, Launchable, LoadedKernel, Module, Slice, SliceMut, Stream,
-    Swizzle, TensorElement, TensorMap, TensorMapBuilder, TensorType, Timed, Timing, Untimed,
+pub use memory::{
+    Buffer, Interleave, L2Promotion, PinnedBuffer, Pool, Slice, SliceMut, Swizzle, TensorElement,
+    TensorMap, TensorMapBuilder, TensorType,
+};
+pub use stream::{
+    Capture, Completion, DeviceNode, Event, Graph, Queue, Stream, Timed, Timing, Untimed,
 };

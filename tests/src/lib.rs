@@ -37,3 +37,13 @@ pub fn refused<T>(result: Result<T>, kind: ErrorKind, words: &[&str]) -> Error {
 pub fn numbers(error: &Error) -> (u64, u64) {
     error.value().zip(error.limit()).unwrap_or_else(|| panic!("no numbers in: {error}"))
 }
+
+/// Waits for what a background thread is to bring about, and fails if that takes 20 seconds.
+#[track_caller]
+pub fn eventually(mut is_so: impl FnMut() -> bool) {
+    let start = std::time::Instant::now();
+    while !is_so() {
+        assert!(start.elapsed().as_secs() < 20, "it has not happened in 20 seconds");
+        std::thread::sleep(std::time::Duration::from_millis(1));
+    }
+}

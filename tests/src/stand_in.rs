@@ -145,6 +145,11 @@ impl StandIn {
         self.tell("live").lines().map(str::to_owned).collect()
     }
 
+    /// How many objects of this kind are alive.
+    pub fn count(&self, kind: &str) -> usize {
+        self.live().iter().filter(|live| *live == kind).count()
+    }
+
     /// How many contexts this thread has on its stack.
     pub fn depth(&self) -> u32 {
         self.tell("depth").parse().unwrap()

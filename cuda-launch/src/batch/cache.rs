@@ -3,10 +3,10 @@
 use std::collections::VecDeque;
 
 use super::PlainReason;
-use super::replay::Replay;
-use super::tape::Tape;
-use crate::error::Result;
-use crate::runtime::Context;
+use super::graph::BatchGraph;
+use super::recording::Recording;
+use crate::error::{Error, Result};
+use crate::stream::Stream;
 
 const MOST_GRAPHS: usize = 8;
 
@@ -24,10 +24,20 @@ pub(super) struct Cache {
     last: usize,
     sightings: VecDeque<Sighting>,
     runs: u64,
+    /// Why the driver last refused a graph.
+    pub(super) last_refusal: Option<Error>,
+}
+
+pub(super) enum GraphChoice {
+    /// The index of a graph from an earlier run.
+    Reuse(usize),
+    /// The index of a new graph.
+    Built(usize),
+    NoGraph(PlainReason),
 }
 
 struct Entry {
-    replay: Replay,
+    graph: BatchGraph,
     last_use: u64,
     /// The graph that came after this one the last time.
     next: usize,
@@ -50,62 +60,75 @@ impl Cache {
         self.graphs.get(self.last).map_or(0, |entry| entry.next)
     }
 
-    pub(super) fn get(&mut self, index: usize) -> Option<&mut Replay> {
-        self.graphs.get_mut(index).map(|entry| &mut entry.replay)
+    pub(super) fn get(&mut self, index: usize) -> Option<&mut BatchGraph> {
+        self.graphs.get_mut(index).map(|entry| &mut entry.graph)
     }
 
     /// Notes that this run uses the graph at `index`.
-    pub(super) fn choose(&mut self, index: usize) -> &mut Replay {
+    pub(super) fn choose(&mut self, index: usize) -> &mut BatchGraph {
         if let Some(previous) = self.graphs.get_mut(self.last) {
             previous.next = index;
         }
         self.last = index;
         self.graphs[index].last_use = self.runs;
-        &mut self.graphs[index].replay
+        &mut self.graphs[index].graph
     }
 
-    /// The index of a graph whose tape is now `tape`, and whether it is new.
+    /// Finds or builds a graph, and gives it the values of `recording`.
     pub(super) fn prepare(
         &mut self,
-        context: &Context,
-        tape: &Tape,
-    ) -> Result<Result<(usize, bool), PlainReason>> {
-        if let Some(index) = self.graphs.iter().position(|entry| entry.replay.tape.same_shape(tape))
-        {
-            self.graphs[index].replay.tape.copy_values(tape);
-            return Ok(Ok((index, false)));
+        stream: &Stream,
+        recording: &Recording,
+    ) -> Result<GraphChoice> {
+        let has_shape = |entry: &Entry| entry.graph.recording.same_shape(recording);
+        if let Some(index) = self.graphs.iter().position(has_shape) {
+            self.graphs[index].graph.recording.copy_values(recording);
+            return Ok(GraphChoice::Reuse(index));
         }
-        let index = match self.admit(tape.shape_hash()) {
+        // Without a graph, the host would wait for the device at each turn of a loop.
+        let index = match self.admit(recording.shape_hash(), recording.has_loops()) {
             Ok(index) => index,
-            Err(reason) => return Ok(Err(reason)),
+            Err(reason) => return Ok(GraphChoice::NoGraph(reason)),
         };
-        let replay = Replay::build(context, tape).inspect_err(|_| self.note_refusal(tape))?;
-        self.graphs.push(Entry { replay, last_use: 0, next: index });
+        let graph = match BatchGraph::build(stream, recording) {
+            Ok(graph) => graph,
+            Err(error) if error.is_fault() => return Err(error),
+            Err(error) => {
+                self.note_refusal(recording, error);
+                return Ok(GraphChoice::NoGraph(PlainReason::GraphRefused));
+            }
+        };
+        self.graphs.push(Entry { graph, last_use: 0, next: index });
         if index + 1 < self.graphs.len() {
             self.graphs.swap_remove(index);
         }
-        Ok(Ok((index, true)))
+        Ok(GraphChoice::Built(index))
     }
 
     /// Gives up the graph at `index`, which the driver would not patch.
-    pub(super) fn discard(&mut self, index: usize) -> Replay {
-        let replay = self.graphs.swap_remove(index).replay;
-        self.note_refusal(&replay.tape);
-        replay
+    pub(super) fn discard(&mut self, index: usize, error: Error) {
+        let graph = self.graphs.swap_remove(index).graph;
+        self.note_refusal(&graph.recording, error);
     }
 
-    fn note_refusal(&mut self, tape: &Tape) {
-        self.note(tape.shape_hash(), self.runs + IDLE_RUNS);
+    pub(super) fn graphs(&self) -> impl Iterator<Item = &BatchGraph> {
+        self.graphs.iter().map(|entry| &entry.graph)
+    }
+
+    fn note_refusal(&mut self, recording: &Recording, error: Error) {
+        self.last_refusal = Some(error);
+        self.note(recording.shape_hash(), self.runs + IDLE_RUNS);
     }
 
     /// The place for a graph of this shape, if it is worth one now.
-    fn admit(&mut self, hash: u64) -> Result<usize, PlainReason> {
-        let Some(sighting) = self.sightings.iter().find(|sighting| sighting.hash == hash) else {
-            self.note(hash, 0);
-            return Err(PlainReason::NewShape);
-        };
-        if self.runs < sighting.not_before {
-            return Err(PlainReason::GraphRefused);
+    fn admit(&mut self, hash: u64, at_first_sight: bool) -> Result<usize, PlainReason> {
+        match self.sightings.iter().find(|sighting| sighting.hash == hash) {
+            Some(seen) if self.runs < seen.not_before => return Err(PlainReason::GraphRefused),
+            None if !at_first_sight => {
+                self.note(hash, 0);
+                return Err(PlainReason::NewShape);
+            }
+            _ => {}
         }
         if self.graphs.len() < MOST_GRAPHS {
             return Ok(self.graphs.len());

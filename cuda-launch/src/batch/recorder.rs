@@ -1,58 +1,174 @@
-//! What a batch's closure launches through.
+//! What a batch's closure enqueues its work through.
 #![allow(unsafe_code)]
 
 use std::fmt;
+use std::hash::Hash;
+use std::mem::MaybeUninit;
+use std::panic::{Location, RefUnwindSafe};
 use std::sync::Arc;
 
-use smallvec::SmallVec;
-
-use super::tape::{Cursor, Tape, same_attributes};
-use super::words::Arguments;
+use super::foreign::{ForeignCaptures, ForeignWork};
+use super::recording::{Cursor, NewLaunch, Recording};
+use super::step::Step;
+use crate::args::values::Plain;
+use crate::args::{ArgSink, Args, with_arguments};
 use crate::config::LaunchConfig;
-use crate::error::{Error, Result};
-use crate::launch::arguments::{Args, Destination};
-use crate::launch::marshal;
-use crate::runtime::{Function, Hold, Launchable, Stream, with_arguments};
+use crate::error::{Error, Result, error};
+use crate::kernel::{Function, Launchable};
+use crate::memory::{Buffer, Lease, MemoryUser, RunMemory};
+use crate::stream::order::OpenRecording;
+use crate::stream::{
+    Arguments, Direction, Fill, FlagAddress, ForeignResult, Operation, Queue, SealedQueue, Stream,
+    Transfer, cannot_be_captured,
+};
+use crate::sys;
 
-/// Records the launches of one [`Batch::run`](crate::Batch::run).
+/// Records the work of one [`Batch::run`](crate::Batch::run). Its methods are those of [`Queue`].
+///
+/// ```no_run
+/// use cuda_launch::{Batch, Context, Queue};
+///
+/// let stream = Context::new(0)?.new_stream()?;
+/// let mut result = stream.context().pinned::<u32>(2)?;
+/// Batch::new(&stream).run(|recorder| {
+///     let values = recorder.alloc_from(&[1, 2])?;
+///     recorder.copy(&values, &mut result)
+/// })?;
+/// assert_eq!(result.read()?, [1, 2]);
+/// # Ok::<(), cuda_launch::Error>(())
+/// ```
 ///
 /// `'env` is the whole run. Only cudarc's memory is borrowed for that long.
 pub struct Recorder<'r, 'env> {
     stream: &'env Stream,
-    pub(crate) destination: Destination<'env>,
-    recording: Recording<'r>,
-    /// The first refusal, which fails the run even if the closure ignores it.
+    pub(crate) sink: ArgSink<'env, 'r>,
+    writer: Writer<'r>,
+    run: RunParts<'r>,
+    /// The first error, which fails the run even if the closure ignores it.
     refusal: Option<Error>,
+    /// The forks, branches and bodies that have begun and not ended.
+    open_scopes: usize,
 }
 
-/// A run is written over the tape of the graph that it is expected to match, for as long as it
-/// does. That tape notes what changed, so nothing is lost if the run is then abandoned.
-pub(super) struct Recording<'r> {
-    pub(super) expected: Option<&'r mut Tape>,
+// A shared reference gives access to nothing that could be half changed.
+impl RefUnwindSafe for Recorder<'_, '_> {}
+
+/// What a run borrows from its batch.
+pub(super) struct RunParts<'r> {
+    pub(super) memory: &'r RunMemory<'r>,
+    pub(super) foreign: &'r mut ForeignCaptures,
+    pub(super) uploads: &'r mut Uploads,
+    pub(super) is_captured: bool,
+}
+
+/// Writes a run over the recording of the graph that it is expected to match, for as long as it
+/// does. That recording notes what changed, so nothing is lost if the run is then abandoned.
+pub(super) struct Writer<'r> {
+    pub(super) expected: Option<&'r mut Recording>,
     pub(super) cursor: Cursor,
     /// Holds the whole run once `expected` is `None`.
-    pub(super) fresh: &'r mut Tape,
-    pub(super) hold: &'r Hold,
+    pub(super) fresh: &'r mut Recording,
+    pub(super) open: &'r OpenRecording,
 }
 
-impl<'r, 'env> Recorder<'r, 'env> {
-    pub(super) fn new(stream: &'env Stream, recording: Recording<'r>) -> Self {
-        Self { stream, destination: stream.destination(), recording, refusal: None }
+/// The pinned memory that holds a run's uploads.
+#[derive(Default)]
+pub(super) struct Uploads {
+    pub(super) leases: Vec<Lease>,
+    /// The bytes in use in the last of them.
+    used: usize,
+}
+
+impl Uploads {
+    /// Takes a copy of `bytes`, and returns its address.
+    fn stage(&mut self, stream: &Stream, bytes: &[MaybeUninit<u8>]) -> Result<u64> {
+        if self.leases.last().is_none_or(|last| last.bytes - self.used < bytes.len()) {
+            self.leases.push(stream.context().state().staging.lease(bytes.len())?);
+            self.used = 0;
+        }
+        let (lease, at) = (&self.leases[self.leases.len() - 1], self.used);
+        // SAFETY: the slab is ours, and has room from `at` on.
+        unsafe {
+            lease
+                .host_pointer()
+                .add(at)
+                .copy_from_nonoverlapping(bytes.as_ptr().cast(), bytes.len())
+        };
+        self.used = (at + bytes.len()).next_multiple_of(16);
+        Ok(lease.address + at as u64)
+    }
+}
+
+impl Writer<'_> {
+    #[cold]
+    #[inline(never)]
+    fn check_and_write(
+        &mut self,
+        stream: &Stream,
+        function: &Function,
+        config: &LaunchConfig<'_>,
+        arguments: Arguments<'_>,
+        caller: &'static Location<'static>,
+    ) -> Result<()> {
+        let plan = stream.plan_for(function, config)?;
+        if plan.is_empty() {
+            return Ok(());
+        }
+        function.warn_of_needless_pdl(&plan, caller);
+        config.events().try_for_each(|event| self.open.reserve_event(event.handle.0))?;
+        let (launch, cursor) =
+            (NewLaunch { function, config, plan: &plan, arguments }, &mut self.cursor);
+        if !self.expected.as_mut().is_some_and(|expected| expected.follow_launch(cursor, launch)) {
+            self.diverge().push_launch(launch, caller);
+        }
+        Ok(())
     }
 
+    #[track_caller]
+    fn write(&mut self, step: Step, values: [u64; 3]) {
+        let cursor = &mut self.cursor;
+        if !self.expected.as_mut().is_some_and(|expected| expected.follow(cursor, &step, values)) {
+            self.diverge().push(step, values, Location::caller());
+        }
+    }
+
+    /// Moves the run so far into the fresh recording.
+    fn diverge(&mut self) -> &mut Recording {
+        if let Some(expected) = self.expected.take() {
+            self.fresh.copy_start(expected, self.cursor);
+        }
+        self.fresh
+    }
+}
+
+impl<'r, 'env: 'r> Recorder<'r, 'env> {
+    pub(super) fn new(stream: &'env Stream, writer: Writer<'r>, run: RunParts<'r>) -> Self {
+        let mut sink: ArgSink<'env, 'r> = stream.arg_sink();
+        sink.user.run = Some(run.memory);
+        Self { stream, sink, writer, run, refusal: None, open_scopes: 0 }
+    }
+}
+
+impl<'env> Recorder<'_, 'env> {
     /// As [`Stream::launch`]: checked now, and enqueued when the closure returns.
+    ///
+    /// # Errors
+    ///
+    /// If the launch is refused. That fails the whole run.
     ///
     /// # Safety
     ///
-    /// As for [`Stream::launch`], at the time when the closure returns.
+    /// As for [`Stream::launch`], at the time when the closure returns. Captures by other threads
+    /// are no concern here.
     #[inline(always)]
+    #[track_caller]
     pub unsafe fn launch<K: Launchable>(
         &mut self,
         kernel: &K,
         config: &LaunchConfig<'_>,
         args: impl Args<'env, K::Signature>,
     ) -> Result<()> {
-        let Self { stream, destination, recording, refusal } = self;
+        let (Self { stream, sink, writer, .. }, caller) = (&mut *self, Location::caller());
         let recorded = kernel.resolve(
             stream,
             #[inline(always)]
@@ -60,76 +176,179 @@ impl<'r, 'env> Recorder<'r, 'env> {
                 with_arguments(
                     function,
                     args,
-                    destination,
+                    sink,
                     #[inline(always)]
-                    |pointers, layouts| {
-                        // SAFETY: `with_arguments` gives each argument's bytes and layout.
-                        let arguments = || unsafe { Arguments::new(pointers, layouts) };
-                        if let Some(tape) = &mut recording.expected
-                            && let Some(plan) = function.approved(&stream.0.site, config)
-                            && tape.follow(&mut recording.cursor, function, &plan, arguments())
+                    |arguments| {
+                        if let Some(expected) = &mut writer.expected
+                            && let Some(plan) = function.cached_plan(&stream.0.limits, config)
+                            && expected.follow_launch(
+                                &mut writer.cursor,
+                                NewLaunch { function, config, plan: &plan, arguments },
+                            )
                         {
                             return Ok(());
                         }
-                        // Copies, so that above the compiler knows the configuration and the layouts.
-                        recording.check_and_note(stream, function, &{ *config }, arguments())
+                        // A copy, so that only this branch needs the configuration in memory.
+                        writer.check_and_write(stream, function, &{ *config }, arguments, caller)
                     },
                 )
             },
         );
-        recorded.inspect_err(|error| _ = refusal.get_or_insert_with(|| error.clone()))
+        self.note(recorded)
     }
 
-    /// The recording, and what must live until it is enqueued.
-    pub(super) fn finish(self) -> Result<(Recording<'r>, Destination<'env>)> {
-        self.refusal.map_or(Ok((self.recording, self.destination)), Err)
+    /// How far the run has followed the expected graph, if it still does, and the guards of cudarc's
+    /// memory, which must live until the run is enqueued.
+    pub(super) fn finish(self) -> Result<(Option<Cursor>, ArgSink<'env, 'env>)> {
+        self.refusal.map_or(Ok(()), Err)?;
+        self.writer.open.check_capture_is_kept()?;
+        if self.open_scopes != 0 {
+            return Err(error!(
+                BatchOrder,
+                "a panic in a branch or a loop was caught inside the run"
+            ));
+        }
+        Ok((
+            self.writer.expected.map(|_| self.writer.cursor),
+            self.sink.moved_to(self.stream.as_user()),
+        ))
     }
-}
 
-impl Recording<'_> {
-    #[cold]
-    #[inline(never)]
-    fn check_and_note(
+    /// Records `inside` between two marks, as a scope of its own for temporaries.
+    fn scope(
         &mut self,
-        stream: &Stream,
-        function: &Arc<Function>,
-        config: &LaunchConfig<'_>,
-        arguments: Arguments<'_>,
+        (start, end): (Step, Option<Step>),
+        values: [u64; 3],
+        inside: impl FnOnce(&mut Self) -> Result<()>,
     ) -> Result<()> {
-        let plan = stream.plan_of(function, config)?;
-        if plan.is_empty() {
-            return Ok(());
+        self.writer.write(start, values);
+        self.open_scopes += 1;
+        self.run.memory.temporaries.begin_scope();
+        let outcome = inside(self);
+        self.run.memory.temporaries.end_scope();
+        self.open_scopes -= 1;
+        end.into_iter().for_each(|end| self.writer.write(end, values));
+        self.note(outcome)
+    }
+
+    #[track_caller]
+    fn write_foreign(
+        &mut self,
+        capture: impl FnOnce(&mut ForeignCaptures, &Stream) -> Result<Arc<ForeignWork>>,
+    ) -> Result<()> {
+        let work = self
+            .check_uncaptured("foreign work in a batch")
+            .and_then(|()| capture(self.run.foreign, self.stream));
+        match work {
+            Ok(work) if work.nodes == 0 => {}
+            Ok(work) => {
+                let values = [work.id, 0, 0];
+                self.writer.write(Step::Foreign(work), values);
+            }
+            Err(error) => return self.note(Err(error)),
         }
-        config.events().try_for_each(|event| self.hold.promise(event))?;
-        let mut attributes = SmallVec::<[_; marshal::MOST]>::new();
-        marshal::marshal(config, plan.attributes, |attribute| attributes.push(attribute));
-        if let Some(tape) = &mut self.expected
-            && tape
-                .attributes_at(self.cursor)
-                .is_some_and(|theirs| same_attributes(&attributes, theirs))
-            && tape.follow(&mut self.cursor, function, &plan, arguments)
-        {
-            return Ok(());
-        }
-        self.diverge();
-        self.fresh.push(function, &plan, &attributes, arguments);
         Ok(())
     }
 
-    /// Moves the run so far onto the fresh tape.
-    pub(super) fn diverge(&mut self) {
-        if let Some(tape) = self.expected.take() {
-            self.fresh.copy_start(tape, self.cursor);
+    fn check_uncaptured(&self, what: &str) -> Result<()> {
+        if self.run.is_captured { Err(cannot_be_captured(what)) } else { Ok(()) }
+    }
+}
+
+impl<'env> SealedQueue<'env> for Recorder<'_, 'env> {
+    #[inline]
+    fn memory_user(&self) -> MemoryUser<'_> {
+        self.sink.user
+    }
+
+    unsafe fn submit(&mut self, operation: Operation<'_>) -> Result<()> {
+        let (step, values) = match operation {
+            Operation::Copy(Transfer { from, to, bytes, direction }) => {
+                (Step::Copy(direction), [from, to, bytes as u64])
+            }
+            Operation::Fill(Fill { to, value, value_bytes, count }) => {
+                (Step::Fill(value_bytes), [to, value.into(), count as u64])
+            }
+            Operation::Upload { to, bytes } => {
+                self.check_uncaptured("a copy from the host")?;
+                let from = self.run.uploads.stage(self.stream, bytes)?;
+                (Step::Copy(Direction::ToDevice), [from, to, bytes.len() as u64])
+            }
+            Operation::Record(event) => (Step::Record(event.clone()), [0; 3]),
+            Operation::Wait(event) => (Step::Wait(event.clone()), [0; 3]),
+            Operation::Launch(_) => unreachable!("`Recorder::launch` writes launches itself"),
+        };
+        if let Step::Record(event) | Step::Wait(event) = &step {
+            self.writer.open.reserve_event(event.as_raw())?;
+        }
+        self.writer.write(step, values);
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn note(&mut self, outcome: Result<()>) -> Result<()> {
+        outcome.inspect_err(|error| _ = self.refusal.get_or_insert_with(|| error.clone()))
+    }
+
+    fn fork(&mut self, branches: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
+        self.scope((Step::Fork, Some(Step::Join)), [0; 3], branches)
+    }
+
+    fn branch(&mut self, work: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
+        self.scope((Step::Branch, None), [0; 3], work)
+    }
+
+    fn repeat(
+        &mut self,
+        flag: FlagAddress,
+        most: Option<u32>,
+        body: impl FnMut(&mut Self) -> Result<()>,
+    ) -> Result<()> {
+        self.check_uncaptured("the test of a flag")?;
+        let marks = (Step::Loop { repeats: most.is_some() }, Some(Step::EndLoop));
+        self.scope(marks, [flag.0, most.unwrap_or(1).into(), 0], body)
+    }
+}
+
+impl<'env> Queue<'env> for Recorder<'_, 'env> {
+    #[inline(always)]
+    unsafe fn launch<K: Launchable>(
+        &mut self,
+        kernel: &K,
+        config: &LaunchConfig<'_>,
+        args: impl Args<'env, K::Signature>,
+    ) -> Result<()> {
+        // SAFETY: the caller vouches for the kernel and its arguments.
+        unsafe { Recorder::launch(self, kernel, config, args) }
+    }
+
+    #[inline]
+    fn alloc<T: Plain>(&mut self, len: usize) -> Result<Buffer<T>> {
+        // The capture's graph must keep its temporaries, so it cannot have the batch's.
+        match self.run.is_captured {
+            true => self.stream.alloc(len),
+            false => Buffer::temporary(self.run.memory.temporaries, len),
         }
     }
 
-    pub(super) fn len(&self) -> usize {
-        if self.expected.is_some() { self.cursor.launch } else { self.fresh.len() }
+    unsafe fn foreign(
+        &mut self,
+        enqueue: impl FnOnce(sys::CUstream) -> ForeignResult,
+    ) -> Result<()> {
+        self.write_foreign(|captures, stream| captures.capture(stream, enqueue))
+    }
+
+    unsafe fn foreign_keyed<K: Hash + Eq + Send + Sync + 'static>(
+        &mut self,
+        key: K,
+        enqueue: impl FnOnce(sys::CUstream) -> ForeignResult,
+    ) -> Result<()> {
+        self.write_foreign(|captures, stream| captures.capture_once(stream, key, enqueue))
     }
 }
 
 impl fmt::Debug for Recorder<'_, '_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "Recorder({} launches)", self.recording.len())
+        write!(f, "Recorder({:?})", self.stream)
     }
 }

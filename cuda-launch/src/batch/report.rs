@@ -1,18 +1,43 @@
 //! What a run of a batch did.
 
+use std::fmt;
+
 use crate::config::Feature;
 
 /// What one [`Batch::run`](crate::Batch::run) did.
+///
+/// ```no_run
+/// # use cuda_launch::{Batch, Context, Queue, Route};
+/// # let stream = Context::new(0)?.new_stream()?;
+/// # let (mut batch, mut counts) = (Batch::new(&stream), stream.zeros::<u32>(4)?);
+/// let report = batch.run(|on| on.fill(&mut counts, 1))?;
+/// if let Route::Plain(reason) = report.route() {
+///     println!("{} operations went one by one: {reason}", report.operations());
+/// }
+/// # Ok::<(), cuda_launch::Error>(())
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Report {
     pub(super) launches: usize,
+    pub(super) operations: usize,
     pub(super) route: Route,
+    pub(super) patched_on_device: bool,
 }
 
 impl Report {
-    /// The launches that it enqueued.
+    /// The kernel launches that it enqueued. One in a loop's body counts once.
     pub fn launches(&self) -> usize {
         self.launches
+    }
+
+    /// All operations: launches, copies, fills, events, foreign work, loops and conditions.
+    pub fn operations(&self) -> usize {
+        self.operations
+    }
+
+    /// Whether a kernel applied changes to the graph, where otherwise the host does.
+    pub fn patched_on_device(&self) -> bool {
+        self.patched_on_device
     }
 
     /// How it enqueued them.
@@ -35,12 +60,12 @@ pub enum Route {
 
 /// Why a batch launched one by one.
 ///
-/// The *shape* of a run is its kernels with their attributes, in order, and the stream's
-/// attributes. Arguments, grids, blocks and shared memory are not part of it.
+/// The *shape* of a run is its operations in order, with each launch's kernel and attributes, and the
+/// stream's attributes. Arguments, grids, blocks, shared memory and addresses are not part of it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum PlainReason {
-    /// There were too few launches for a graph to pay.
+    /// There were too few operations for a graph to pay.
     FewLaunches,
     /// This shape has not been seen lately. If it comes again, it gets a graph.
     NewShape,
@@ -48,10 +73,33 @@ pub enum PlainReason {
     TooManyShapes,
     /// The stream is being captured.
     Capturing,
-    /// The driver lacks [`Feature::BatchGraph`], or [`Feature::BatchGraphPdl`] where that is used.
+    /// The driver lacks [`Feature::BatchGraph`], or [`Feature::BatchGraphPdl`] or
+    /// [`Feature::BatchDeviceLoop`] where those are used.
     OldDriver,
     /// A launch has this attribute, which a graph's node does not take.
     Attribute(Feature),
     /// The driver would not build or patch the graph.
     GraphRefused,
+    /// An event is used in a branch or a loop, or is both recorded and waited for.
+    Events,
+    /// `CUDA_LAUNCH_DEBUG=sync` is set.
+    DebugSwitch,
+}
+
+impl fmt::Display for PlainReason {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::FewLaunches => "there were too few operations for a graph to pay",
+            Self::NewShape => "this shape had not been seen lately",
+            Self::TooManyShapes => "the batch keeps as many graphs as it will, and all are in use",
+            Self::Capturing => "the stream, or an event that the run uses, is being captured",
+            Self::OldDriver => "the driver is too old for such a graph",
+            Self::Attribute(feature) => return write!(f, "a graph's node takes no {feature}"),
+            Self::GraphRefused => "the driver would not build or patch the graph",
+            Self::Events => {
+                "an event is used in a branch or a loop, or both recorded and waited for"
+            }
+            Self::DebugSwitch => "CUDA_LAUNCH_DEBUG=sync is set",
+        })
+    }
 }

@@ -1,124 +1,146 @@
 //! Getting a recorded run into the stream: as a graph where one serves, and else one by one.
 #![allow(unsafe_code)]
 
-use smallvec::SmallVec;
+use super::cache::GraphChoice;
+use super::graph::Outcome;
+use super::recording::{Cursor, Recording, same_attributes};
+use super::step::Step;
+use super::{History, PlainReason, Report, Route};
+use crate::config::{Attribute, Feature};
+use crate::debug;
+use crate::error::Result;
+use crate::stream::Stream;
 
-use super::cache::Cache;
-use super::replay::Stale;
-use super::tape::{Cursor, Pointers, Tape, same_attributes};
-use super::{PlainReason, Route, inherited};
-use crate::config::{Feature, Features};
-use crate::error::{ErrorKind, Result};
-use crate::launch::marshal;
-use crate::runtime::Stream;
+/// Fewer operations than this are as quick without a graph.
+const FEWEST_OPERATIONS: usize = 3;
 
-/// Fewer launches than this are as quick without a graph.
-const FEWEST: usize = 3;
+/// A run whose closure has returned.
+pub(super) struct RecordedRun {
+    /// The graph over whose recording it was written, and how far. Otherwise it is in the fresh one.
+    pub(super) followed: Option<(usize, Cursor)>,
+    pub(super) is_captured: bool,
+}
 
-/// The attributes that a graph's kernel node does not take.
-const NOT_IN_GRAPHS: Features = Features::NONE
-    .with(Feature::ProgrammaticEvent)
-    .with(Feature::CompletionEvent)
-    .with(Feature::PreferredCluster);
-
-/// The run is on the tape of the graph that it has `followed`, up to the cursor, or else on `fresh`.
-///
-/// # Safety
-///
-/// Every launch of the run meets the contract of [`Stream::launch`].
-pub(super) unsafe fn submit(
-    stream: &Stream,
-    cache: &mut Cache,
-    followed: Option<(usize, Cursor)>,
-    fresh: &mut Tape,
-) -> Result<Route> {
-    // Entered once, so that every call below finds the context current.
-    stream.context().enter(|_| {
-        let (index, is_new) = match find_graph(stream, cache, followed, fresh)? {
-            Ok(found) => found,
-            // SAFETY: the caller's contract.
-            Err(reason) => return unsafe { launch_plainly(stream, fresh, 0, reason) },
+impl History {
+    /// # Safety
+    ///
+    /// Each operation of the run meets the contract of `Stream::enqueue`.
+    pub(super) unsafe fn submit(&mut self, stream: &Stream, run: RecordedRun) -> Result<Report> {
+        let (index, is_new) = match self.find_graph(stream, run)? {
+            GraphChoice::Reuse(index) => (index, false),
+            GraphChoice::Built(index) => (index, true),
+            // SAFETY: the caller vouches for the operations.
+            GraphChoice::NoGraph(reason) => return unsafe { self.submit_plainly(stream, reason) },
         };
-        // SAFETY: the caller's contract, and the graph's tape is this run.
-        unsafe {
-            match cache.choose(index).run(stream)? {
-                Ok(_) if is_new => Ok(Route::Built),
-                Ok(patched) => Ok(Route::Replayed(patched)),
-                Err(Stale { done, error }) => match cache.discard(index) {
-                    _ if error.kind() == ErrorKind::Fault => Err(error),
-                    replay => launch_plainly(stream, &replay.tape, done, PlainReason::GraphRefused),
-                },
+        let graph = self.cache.choose(index);
+        // SAFETY: the caller vouches for the operations, and the graph's recording is this run.
+        let stale = match unsafe { graph.run(stream)? } {
+            Outcome::Launched { patched, on_device } => {
+                if stream.is_observed() {
+                    graph.recording.log(stream);
+                }
+                let route = if is_new { Route::Built } else { Route::Replayed(patched) };
+                self.last_graph = Some(index);
+                return Ok(Report { route, patched_on_device: on_device, ..graph.counts });
             }
+            Outcome::Stale(error) if error.is_fault() => return Err(error),
+            Outcome::Stale(error) => Some(error),
+            Outcome::Captured => None,
+        };
+        self.fresh.copy_start(&graph.recording, graph.recording.end());
+        let reason = stale.map_or(PlainReason::Capturing, |error| {
+            self.cache.discard(index, error);
+            PlainReason::GraphRefused
+        });
+        // SAFETY: the caller vouches for the operations.
+        unsafe { self.submit_plainly(stream, reason) }
+    }
+
+    /// # Safety
+    ///
+    /// As for [`History::submit`], and the run is in the fresh recording.
+    unsafe fn submit_plainly(&self, stream: &Stream, reason: PlainReason) -> Result<Report> {
+        // SAFETY: the caller vouches for the operations.
+        unsafe { self.fresh.enqueue_one_by_one(stream)? };
+        // The header lets a node have a preferred cluster, but not every driver does.
+        let has_preferred = || self.fresh.all_attributes().has(Attribute::PreferredCluster);
+        let reason = match reason {
+            PlainReason::GraphRefused if has_preferred() => {
+                PlainReason::Attribute(Feature::PreferredCluster)
+            }
+            other => other,
+        };
+        Ok(Report { route: Route::Plain(reason), ..self.fresh.counts() })
+    }
+
+    /// Without a graph, the run is left in the fresh recording.
+    fn find_graph(&mut self, stream: &Stream, run: RecordedRun) -> Result<GraphChoice> {
+        let Self { cache, fresh, inherited, .. } = self;
+        if let Some((index, cursor)) = run.followed
+            && let Some(graph) = cache.get(index)
+        {
+            if cursor.entry == graph.recording.entries.len() && !run.is_captured {
+                inherited.read(stream, &mut fresh.inherited)?;
+                if same_attributes(&fresh.inherited, &graph.recording.inherited) {
+                    return Ok(GraphChoice::Reuse(index));
+                }
+            }
+            fresh.copy_start(&graph.recording, cursor);
         }
-    })
+        if let Some(reason) =
+            obstacle(stream, fresh).or(run.is_captured.then_some(PlainReason::Capturing))
+        {
+            return Ok(GraphChoice::NoGraph(reason));
+        }
+        inherited.read(stream, &mut fresh.inherited)?;
+        cache.prepare(stream, fresh)
+    }
 }
 
-/// As [`Cache::prepare`]. Without a graph, the run is left on `fresh`.
-fn find_graph(
-    stream: &Stream,
-    cache: &mut Cache,
-    followed: Option<(usize, Cursor)>,
-    fresh: &mut Tape,
-) -> Result<Result<(usize, bool), PlainReason>> {
-    if let Some((index, cursor)) = followed
-        && let Some(replay) = cache.get(index)
-    {
-        if cursor.launch == replay.tape.len() && !stream.is_capturing()? {
-            inherited::read(stream, &mut fresh.inherited)?;
-            if same_attributes(&fresh.inherited, &replay.tape.inherited) {
-                return Ok(Ok((index, false)));
-            }
+impl Recording {
+    /// A report with this recording's counts, and no route yet.
+    pub(super) fn counts(&self) -> Report {
+        Report {
+            launches: self.steps().filter_map(Step::as_launch).count(),
+            operations: self.steps().filter(|step| step.is_operation()).count(),
+            route: Route::Built,
+            patched_on_device: false,
         }
-        fresh.copy_start(&replay.tape, cursor);
-    }
-    if let Some(reason) = obstacle(stream, fresh)? {
-        return Ok(Err(reason));
-    }
-    inherited::read(stream, &mut fresh.inherited)?;
-    match cache.prepare(stream.context(), fresh) {
-        Err(error) if error.kind() != ErrorKind::Fault => Ok(Err(PlainReason::GraphRefused)),
-        prepared => prepared,
     }
 }
 
-fn obstacle(stream: &Stream, tape: &Tape) -> Result<Option<PlainReason>> {
-    let (device, features) = (stream.context().device(), tape.features());
-    Ok(if tape.len() < FEWEST {
+/// Why no graph can serve this recording.
+fn obstacle(stream: &Stream, recording: &Recording) -> Option<PlainReason> {
+    let (device, attributes) = (stream.context().device(), recording.all_attributes());
+    let has_loops = recording.has_loops();
+    if debug::switch().sync {
+        Some(PlainReason::DebugSwitch)
+    } else if recording.counts().operations < FEWEST_OPERATIONS && !has_loops {
         Some(PlainReason::FewLaunches)
     } else if !device.supports(Feature::BatchGraph)
-        || features.has(Feature::Pdl) && !device.supports(Feature::BatchGraphPdl)
+        || attributes.has(Attribute::Pdl) && !device.supports(Feature::BatchGraphPdl)
+        || has_loops && !device.supports(Feature::BatchDeviceLoop)
     {
         Some(PlainReason::OldDriver)
-    } else if let Some(attribute) = (features & NOT_IN_GRAPHS).iter().next() {
-        Some(PlainReason::Attribute(attribute))
+    } else if let Some(attribute) = attributes.iter().find(|it| !it.row().on_nodes) {
+        Some(PlainReason::Attribute(attribute.feature()))
     } else {
-        stream.is_capturing()?.then_some(PlainReason::Capturing)
-    })
+        has_awkward_events(recording).then_some(PlainReason::Events)
+    }
 }
 
-/// Enqueues the launches from `first` on.
-///
-/// # Safety
-///
-/// As for [`submit`].
-unsafe fn launch_plainly(
-    stream: &Stream,
-    tape: &Tape,
-    first: usize,
-    reason: PlainReason,
-) -> Result<Route> {
-    let (mut attributes, mut pointers) = (SmallVec::<[_; marshal::MOST]>::new(), Pointers::new());
-    for (done, launch) in (first..).zip(tape.launches(first..tape.len())) {
-        attributes.clear();
-        attributes.extend_from_slice(launch.attributes());
-        let (function, arguments) = (launch.function(), launch.arguments(&mut pointers));
-        // SAFETY: the caller's contract.
-        unsafe { stream.enqueue(function, launch.geometry(), &mut attributes, arguments) }
-            .map_err(|error| {
-                function.blame(error).advise(format_args!(
-                    "the {done} launches before it in the batch were enqueued"
-                ))
-            })?;
+/// A loop's body takes no event nodes. And nothing defines which record a wait node means, if the
+/// same graph has one, or how a record in one branch orders another.
+fn has_awkward_events(recording: &Recording) -> bool {
+    let (mut depth, mut recorded, mut awaited) = (0, Vec::new(), Vec::new());
+    for step in recording.steps() {
+        depth += step.nesting();
+        match step {
+            Step::Record(_) | Step::Wait(_) if depth > 0 => return true,
+            Step::Record(event) => recorded.push(event.as_raw()),
+            Step::Wait(event) => awaited.push(event.as_raw()),
+            _ => {}
+        }
     }
-    Ok(Route::Plain(reason))
+    recorded.iter().any(|event| awaited.contains(event))
 }

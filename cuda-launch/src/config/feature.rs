@@ -1,7 +1,6 @@
 //! Names for the things that only some drivers and devices can do.
 
 use std::fmt;
-use std::ops::{BitAnd, BitOr};
 
 macro_rules! features {
     ($($(#[$doc:meta])* $variant:ident = $name:literal,)*) => {
@@ -83,86 +82,8 @@ features! {
     BatchGraph = "batch as a graph",
     /// Programmatic dependent launch inside such a graph.
     BatchGraphPdl = "programmatic dependent launch in a graph",
-}
-
-/// A set of features.
-#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
-pub(crate) struct Features(u32);
-
-const _: () = assert!(Feature::ALL.len() < u32::BITS as usize);
-
-impl Features {
-    pub(crate) const NONE: Self = Self(0);
-
-    /// The attributes that have no range to check and are quick to marshal.
-    pub(crate) const COMMON: Self =
-        Self::NONE.with(Feature::Cooperative).with(Feature::Cluster).with(Feature::Pdl);
-
-    #[inline]
-    pub(crate) const fn with(self, feature: Feature) -> Self {
-        Self(self.0 | 1 << feature as u32)
-    }
-
-    #[inline]
-    pub(crate) const fn without(self, feature: Feature) -> Self {
-        self.minus(Self::NONE.with(feature))
-    }
-
-    #[inline]
-    pub(crate) const fn with_if(self, feature: Feature, present: bool) -> Self {
-        if present { self.with(feature) } else { self.without(feature) }
-    }
-
-    #[inline]
-    pub(crate) const fn minus(self, other: Self) -> Self {
-        Self(self.0 & !other.0)
-    }
-
-    #[inline]
-    pub(crate) const fn has(self, feature: Feature) -> bool {
-        self.0 & 1 << feature as u32 != 0
-    }
-
-    #[inline]
-    pub(crate) const fn is_empty(self) -> bool {
-        self.0 == 0
-    }
-
-    pub(crate) const fn len(self) -> usize {
-        self.0.count_ones() as usize
-    }
-
-    #[inline]
-    pub(crate) const fn bits(self) -> u32 {
-        self.0
-    }
-
-    pub(crate) fn iter(self) -> impl Iterator<Item = Feature> {
-        let rest = std::iter::successors(Some(self.0), |bits| Some(bits & bits.wrapping_sub(1)));
-        rest.map_while(|bits| Feature::ALL.get(bits.trailing_zeros() as usize).copied())
-    }
-}
-
-impl BitOr for Features {
-    type Output = Self;
-
-    #[inline]
-    fn bitor(self, other: Self) -> Self {
-        Self(self.0 | other.0)
-    }
-}
-
-impl BitAnd for Features {
-    type Output = Self;
-
-    #[inline]
-    fn bitand(self, other: Self) -> Self {
-        Self(self.0 & other.0)
-    }
-}
-
-impl fmt::Debug for Features {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_set().entries(self.iter()).finish()
-    }
+    /// A kernel that patches a [`Batch`](crate::Batch)'s graph, where otherwise the host does.
+    BatchDevicePatch = "patching a graph from the device",
+    /// A loop or condition that the device tests, where otherwise the host does.
+    BatchDeviceLoop = "loops on the device",
 }

@@ -1,7 +1,10 @@
 //! Driver objects as plain values.
 #![allow(unsafe_code)]
 
+use std::any::Any;
 use std::fmt;
+use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
 
 use crate::sys;
 
@@ -28,31 +31,33 @@ impl<T> fmt::Debug for Handle<T> {
     }
 }
 
-/// The context that memory, code or an event belongs to. A green context shares all three with
-/// its device's primary context, so it has the same owner.
+/// Names the context that memory, code or an event belongs to. A green context shares all three
+/// with its device's primary context, so it has the same id.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Owner {
+pub(crate) struct ContextId {
     /// The address of the `CUcontext`.
     pub(crate) context: usize,
     pub(crate) device: u32,
 }
 
-impl PartialEq for Owner {
+impl PartialEq for ContextId {
     #[inline]
     fn eq(&self, other: &Self) -> bool {
         self.context == other.context
     }
 }
 
-impl fmt::Display for Owner {
+impl fmt::Display for ContextId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "context {:#x} on device {}", self.context, self.device)
     }
 }
 
 /// What a configuration knows of an event that it borrows.
-#[derive(Debug)]
-pub(crate) struct EventId {
+pub(crate) struct EventRef {
     pub(crate) handle: Handle<sys::CUevent_st>,
-    pub(crate) owner: Owner,
+    pub(crate) context: ContextId,
+    /// The event's `EventState`, for the code that enqueues the launch. Its type is hidden so
+    /// that configurations do not depend on handles.
+    pub(crate) state: AssertUnwindSafe<Arc<dyn Any + Send + Sync>>,
 }

@@ -3,8 +3,8 @@
 use std::fmt;
 
 use super::{
-    AccessWindow, Block, ClusterPolicy, ClusterSizeMode, Dim3, EventId, EventTrigger, Feature,
-    Features, Grid, Hint, MemoryDomain, SharedMemoryMode,
+    AccessWindow, Attribute, Attributes, Block, ClusterPolicy, ClusterSizeMode, Dim3, EventRef,
+    EventTrigger, Grid, Hint, MemoryDomain, SharedMemoryMode,
 };
 
 /// The dimensions and attributes of a launch.
@@ -30,10 +30,10 @@ pub struct LaunchConfig<'e> {
     pub(crate) shared_per_block: u64,
     pub(crate) shared_per_thread: u64,
     pub(crate) non_portable_cluster: bool,
-    /// Which attributes are set. A field below counts only if its feature is in here.
-    pub(crate) attributes: Features,
+    /// Which attributes are set. A field below counts only if its attribute is in here.
+    pub(crate) attributes: Attributes,
     /// Which of them may be left out.
-    pub(crate) optional: Features,
+    pub(crate) optional: Attributes,
     pub(crate) cluster: Dim3,
     pub(crate) preferred_cluster: Dim3,
     pub(crate) cluster_policy: ClusterPolicy,
@@ -45,9 +45,9 @@ pub struct LaunchConfig<'e> {
     pub(crate) memory_domain: MemoryDomain,
     pub(crate) memory_domain_map: [u8; 2],
     pub(crate) nvlink_centric: bool,
-    pub(crate) programmatic_event: Option<&'e EventId>,
+    pub(crate) programmatic_event: Option<&'e EventRef>,
     pub(crate) trigger: EventTrigger,
-    pub(crate) completion_event: Option<&'e EventId>,
+    pub(crate) completion_event: Option<&'e EventRef>,
 }
 
 impl LaunchConfig<'_> {
@@ -63,8 +63,8 @@ impl LaunchConfig<'_> {
             shared_per_block: 0,
             shared_per_thread: 0,
             non_portable_cluster: false,
-            attributes: Features::NONE,
-            optional: Features::NONE,
+            attributes: Attributes::NONE,
+            optional: Attributes::NONE,
             cluster: Dim3::ZERO,
             preferred_cluster: Dim3::ZERO,
             cluster_policy: ClusterPolicy::Default,
@@ -106,7 +106,7 @@ impl LaunchConfig<'_> {
     #[doc(alias = "CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION")]
     pub fn cluster(mut self, blocks: impl Into<Dim3>) -> Self {
         self.cluster = blocks.into();
-        self.set_if(Feature::Cluster, self.cluster != Dim3::ZERO)
+        self.set_if(Attribute::Cluster, self.cluster != Dim3::ZERO)
     }
 
     /// Opts in to a cluster above 8 blocks, which not every device with clusters can run.
@@ -124,7 +124,7 @@ impl LaunchConfig<'_> {
     #[doc(alias = "CU_LAUNCH_ATTRIBUTE_PREFERRED_CLUSTER_DIMENSION")]
     pub fn preferred_cluster(mut self, blocks: impl Into<Dim3>) -> Self {
         self.preferred_cluster = blocks.into();
-        self.set_if(Feature::PreferredCluster, self.preferred_cluster != Dim3::ZERO)
+        self.set_if(Attribute::PreferredCluster, self.preferred_cluster != Dim3::ZERO)
     }
 
     /// How the blocks of a cluster are placed.
@@ -132,7 +132,7 @@ impl LaunchConfig<'_> {
     #[doc(alias = "CU_LAUNCH_ATTRIBUTE_CLUSTER_SCHEDULING_POLICY_PREFERENCE")]
     pub fn cluster_policy(mut self, policy: ClusterPolicy) -> Self {
         self.cluster_policy = policy;
-        self.set(Feature::ClusterPolicy)
+        self.set(Attribute::ClusterPolicy)
     }
 
     /// Has the driver allow or forbid a cluster above 8 blocks. Needs driver 13.2;
@@ -141,14 +141,14 @@ impl LaunchConfig<'_> {
     #[doc(alias = "CU_LAUNCH_ATTRIBUTE_PORTABLE_CLUSTER_SIZE_MODE")]
     pub fn cluster_size_mode(mut self, mode: ClusterSizeMode) -> Self {
         self.cluster_size_mode = mode;
-        self.set(Feature::ClusterSizeMode)
+        self.set(Attribute::ClusterSizeMode)
     }
 
     /// Makes all blocks resident at once, so that the kernel can use a grid-wide barrier.
     #[inline]
     #[doc(alias = "CU_LAUNCH_ATTRIBUTE_COOPERATIVE", alias = "cuLaunchCooperativeKernel")]
     pub fn cooperative(self) -> Self {
-        self.set(Feature::Cooperative)
+        self.set(Attribute::Cooperative)
     }
 
     /// Programmatic dependent launch: this kernel may start before the previous one in the
@@ -156,7 +156,7 @@ impl LaunchConfig<'_> {
     #[inline]
     #[doc(alias = "CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION")]
     pub fn pdl(self) -> Self {
-        self.set(Feature::Pdl)
+        self.set(Attribute::Pdl)
     }
 
     /// The priority of this launch. Lower is more urgent, and the driver clamps the value.
@@ -164,7 +164,7 @@ impl LaunchConfig<'_> {
     #[doc(alias = "CU_LAUNCH_ATTRIBUTE_PRIORITY")]
     pub fn priority(mut self, priority: i32) -> Self {
         self.priority = priority;
-        self.set(Feature::Priority)
+        self.set(Attribute::Priority)
     }
 
     /// How much of a multiprocessor's shared memory to keep from the L1 cache, from 0 to 100.
@@ -172,7 +172,7 @@ impl LaunchConfig<'_> {
     #[doc(alias = "CU_LAUNCH_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT")]
     pub fn carveout(mut self, percent: u32) -> Self {
         self.carveout = percent;
-        self.set(Feature::Carveout)
+        self.set(Attribute::Carveout)
     }
 
     /// Which limit holds for this launch's shared memory.
@@ -180,7 +180,7 @@ impl LaunchConfig<'_> {
     #[doc(alias = "CU_LAUNCH_ATTRIBUTE_SHARED_MEMORY_MODE")]
     pub fn shared_memory_mode(mut self, mode: SharedMemoryMode) -> Self {
         self.shared_memory_mode = mode;
-        self.set(Feature::SharedMemoryMode)
+        self.set(Attribute::SharedMemoryMode)
     }
 
     /// An L2 cache policy for one range of memory.
@@ -188,7 +188,7 @@ impl LaunchConfig<'_> {
     #[doc(alias = "CU_LAUNCH_ATTRIBUTE_ACCESS_POLICY_WINDOW")]
     pub fn access_window(mut self, window: AccessWindow) -> Self {
         self.window = window;
-        self.set(Feature::AccessWindow)
+        self.set(Attribute::AccessWindow)
     }
 
     /// The logical memory synchronization domain of this launch.
@@ -196,7 +196,7 @@ impl LaunchConfig<'_> {
     #[doc(alias = "CU_LAUNCH_ATTRIBUTE_MEM_SYNC_DOMAIN")]
     pub fn memory_domain(mut self, domain: MemoryDomain) -> Self {
         self.memory_domain = domain;
-        self.set(Feature::MemoryDomain)
+        self.set(Attribute::MemoryDomain)
     }
 
     /// The physical domains behind the two logical ones, each below
@@ -205,7 +205,7 @@ impl LaunchConfig<'_> {
     #[doc(alias = "CU_LAUNCH_ATTRIBUTE_MEM_SYNC_DOMAIN_MAP")]
     pub fn memory_domain_map(mut self, default: u8, remote: u8) -> Self {
         self.memory_domain_map = [default, remote];
-        self.set(Feature::MemoryDomainMap)
+        self.set(Attribute::MemoryDomainMap)
     }
 
     /// Whether blocks are scheduled so as to make the most of NVLink.
@@ -213,7 +213,7 @@ impl LaunchConfig<'_> {
     #[doc(alias = "CU_LAUNCH_ATTRIBUTE_NVLINK_UTIL_CENTRIC_SCHEDULING")]
     pub fn nvlink_centric(mut self, on: bool) -> Self {
         self.nvlink_centric = on;
-        self.set(Feature::NvlinkCentric)
+        self.set(Attribute::NvlinkCentric)
     }
 
     /// Sets an attribute that is left out, in place of an error, wherever the driver, the
@@ -222,30 +222,33 @@ impl LaunchConfig<'_> {
     /// A value that is wrong on every device is still refused on every device.
     #[inline]
     pub fn where_supported(self, hint: Hint) -> Self {
-        let (mut config, feature) = match hint {
-            Hint::Pdl => (self.pdl(), Feature::Pdl),
-            Hint::Priority(priority) => (self.priority(priority), Feature::Priority),
-            Hint::Carveout(percent) => (self.carveout(percent), Feature::Carveout),
-            Hint::AccessWindow(window) => (self.access_window(window), Feature::AccessWindow),
-            Hint::ClusterPolicy(policy) => (self.cluster_policy(policy), Feature::ClusterPolicy),
+        let (mut config, attribute) = match hint {
+            Hint::Pdl => (self.pdl(), Attribute::Pdl),
+            Hint::Priority(priority) => (self.priority(priority), Attribute::Priority),
+            Hint::Carveout(percent) => (self.carveout(percent), Attribute::Carveout),
+            Hint::AccessWindow(window) => (self.access_window(window), Attribute::AccessWindow),
+            Hint::ClusterPolicy(policy) => (self.cluster_policy(policy), Attribute::ClusterPolicy),
             Hint::PreferredCluster(shape) => {
-                (self.preferred_cluster(shape), Feature::PreferredCluster)
+                (self.preferred_cluster(shape), Attribute::PreferredCluster)
             }
-            Hint::MemoryDomain(domain) => (self.memory_domain(domain), Feature::MemoryDomain),
+            Hint::MemoryDomain(domain) => (self.memory_domain(domain), Attribute::MemoryDomain),
             Hint::MemoryDomainMap(default, remote) => {
-                (self.memory_domain_map(default, remote), Feature::MemoryDomainMap)
+                (self.memory_domain_map(default, remote), Attribute::MemoryDomainMap)
             }
-            Hint::NvlinkCentric(on) => (self.nvlink_centric(on), Feature::NvlinkCentric),
-            Hint::ClusterSizeMode(mode) => (self.cluster_size_mode(mode), Feature::ClusterSizeMode),
+            Hint::NvlinkCentric(on) => (self.nvlink_centric(on), Attribute::NvlinkCentric),
+            Hint::ClusterSizeMode(mode) => {
+                (self.cluster_size_mode(mode), Attribute::ClusterSizeMode)
+            }
             Hint::SharedMemoryMode(mode) => {
-                (self.shared_memory_mode(mode), Feature::SharedMemoryMode)
+                (self.shared_memory_mode(mode), Attribute::SharedMemoryMode)
             }
         };
-        config.optional = config.optional.with(feature);
+        config.optional = config.optional.with(attribute);
         config
     }
 
-    pub(crate) fn events(&self) -> impl Iterator<Item = &EventId> {
+    /// The events that the launch records.
+    pub(crate) fn events(&self) -> impl Iterator<Item = &EventRef> {
         self.programmatic_event.into_iter().chain(self.completion_event)
     }
 
@@ -256,14 +259,14 @@ impl LaunchConfig<'_> {
     }
 
     #[inline]
-    pub(crate) const fn set(self, feature: Feature) -> Self {
-        self.set_if(feature, true)
+    pub(crate) const fn set(self, attribute: Attribute) -> Self {
+        self.set_if(attribute, true)
     }
 
     #[inline]
-    const fn set_if(mut self, feature: Feature, present: bool) -> Self {
-        self.attributes = self.attributes.with_if(feature, present);
-        self.optional = self.optional.without(feature);
+    const fn set_if(mut self, attribute: Attribute, present: bool) -> Self {
+        self.attributes = self.attributes.with_if(attribute, present);
+        self.optional = self.optional.without(attribute);
         self
     }
 }
@@ -277,19 +280,22 @@ impl fmt::Debug for LaunchConfig<'_> {
         fields.field("non_portable_cluster", &self.non_portable_cluster);
         for attribute in self.attributes.iter() {
             let value: &dyn fmt::Debug = match attribute {
-                Feature::Cluster => &self.cluster,
-                Feature::PreferredCluster => &self.preferred_cluster,
-                Feature::ClusterPolicy => &self.cluster_policy,
-                Feature::ClusterSizeMode => &self.cluster_size_mode,
-                Feature::SharedMemoryMode => &self.shared_memory_mode,
-                Feature::Carveout => &self.carveout,
-                Feature::Priority => &self.priority,
-                Feature::AccessWindow => &self.window,
-                Feature::MemoryDomain => &self.memory_domain,
-                Feature::MemoryDomainMap => &self.memory_domain_map,
-                Feature::NvlinkCentric => &self.nvlink_centric,
-                Feature::ProgrammaticEvent => &self.trigger,
-                _ => &true,
+                Attribute::Cluster => &self.cluster,
+                Attribute::PreferredCluster => &self.preferred_cluster,
+                Attribute::ClusterPolicy => &self.cluster_policy,
+                Attribute::ClusterSizeMode => &self.cluster_size_mode,
+                Attribute::SharedMemoryMode => &self.shared_memory_mode,
+                Attribute::Carveout => &self.carveout,
+                Attribute::Priority => &self.priority,
+                Attribute::AccessWindow => &self.window,
+                Attribute::MemoryDomain => &self.memory_domain,
+                Attribute::MemoryDomainMap => &self.memory_domain_map,
+                Attribute::NvlinkCentric => &self.nvlink_centric,
+                Attribute::ProgrammaticEvent => &self.trigger,
+                Attribute::Cooperative
+                | Attribute::Pdl
+                | Attribute::CompletionEvent
+                | Attribute::DeviceUpdatableNode => &true,
             };
             fields.field(&format!("{attribute:?}"), value);
         }

@@ -1,20 +1,24 @@
 //! What the user asks for: dimensions and attributes. Plain data that never calls the driver.
 
-mod attributes;
+mod attribute;
+mod bits;
 mod dimensions;
 mod feature;
 mod handle;
 mod launch_config;
+mod packed_values;
+mod values;
 
-pub use attributes::{
-    AccessProperty, AccessWindow, ClusterPolicy, ClusterSizeMode, EventTrigger, Hint, MemoryDomain,
-    SharedMemoryMode, SyncPolicy,
-};
 pub use dimensions::{Block, Dim3, Grid};
 pub use feature::Feature;
 pub use launch_config::LaunchConfig;
+pub use values::{
+    AccessProperty, AccessWindow, ClusterPolicy, ClusterSizeMode, EventTrigger, Hint, MemoryDomain,
+    SharedMemoryMode, SyncPolicy,
+};
 
-pub(crate) use attributes::driver_enum;
+pub(crate) use attribute::{Attribute, Attributes, DeviceNeed, MAX_ATTRIBUTES};
+pub(crate) use bits::{Fields, HALVES};
 pub(crate) use dimensions::GridUnit;
-pub(crate) use feature::Features;
-pub(crate) use handle::{EventId, Handle, Owner};
+pub(crate) use handle::{ContextId, EventRef, Handle};
+pub(crate) use values::driver_enum;

@@ -4,137 +4,125 @@
 //! initialized and two attributes can be compared as bytes.
 #![allow(unsafe_code)]
 
+use std::mem::MaybeUninit;
 use std::ptr;
 
 use super::Geometry;
 use crate::config::{
-    AccessWindow, ClusterPolicy, Dim3, EventTrigger, Feature, Features, LaunchConfig, MemoryDomain,
-    SyncPolicy,
+    AccessWindow, Attribute, Attributes, ClusterPolicy, Dim3, EventRef, EventTrigger, LaunchConfig,
+    MAX_ATTRIBUTES, MemoryDomain, SyncPolicy,
 };
-use crate::sys::{self, CUlaunchAttribute as Attribute, CUlaunchAttributeID as Id};
-
-/// The most attributes that one launch can have.
-pub(crate) const MOST: usize = 16;
-
-#[inline(always)]
-fn attribute(id: Id, fill: impl FnOnce(&mut sys::CUlaunchAttributeValue)) -> Attribute {
-    let mut attribute = Attribute { id, ..Default::default() };
-    fill(&mut attribute.value);
-    attribute
-}
+use crate::sys::{self, CUlaunchAttribute as Raw, CUlaunchAttributeID as Id};
 
 // No implicit padding lies between the fields.
-const _: () = assert!(
-    size_of::<Attribute>() == size_of::<Id>() + 4 + size_of::<sys::CUlaunchAttributeValue>()
-);
+const _: () =
+    assert!(size_of::<Raw>() == size_of::<Id>() + 4 + size_of::<sys::CUlaunchAttributeValue>());
 
-/// Hands `push` one struct for each of `attributes`.
-#[inline]
-pub(crate) fn marshal(
-    config: &LaunchConfig<'_>,
-    attributes: Features,
-    mut push: impl FnMut(Attribute),
-) {
-    common(config, attributes, &mut push);
-    attributes
-        .minus(Features::COMMON)
-        .iter()
-        .filter_map(|feature| uncommon(config, feature))
-        .for_each(push);
-}
+/// Room on the stack for the attributes of one launch.
+pub(crate) type AttributeSpace = [MaybeUninit<Raw>; MAX_ATTRIBUTES];
 
-/// As [`marshal`], for those in [`Features::COMMON`] only.
+pub(crate) const EMPTY_SPACE: AttributeSpace = [const { MaybeUninit::uninit() }; MAX_ATTRIBUTES];
+
+/// Writes the driver's struct for each of `attributes` into `space`, and returns them.
 #[inline(always)]
-pub(crate) fn common(
+pub(crate) fn marshal<'s>(
     config: &LaunchConfig<'_>,
-    attributes: Features,
-    mut push: impl FnMut(Attribute),
-) {
-    if attributes.has(Feature::Cluster) {
-        push(cluster(config.cluster));
+    attributes: Attributes,
+    space: &'s mut AttributeSpace,
+) -> &'s mut [Raw] {
+    let mut count = 0;
+    // Spelled out, so that the compiler keeps only what the caller's configuration has.
+    macro_rules! inline {
+        ($($name:ident),*) => {$(
+            if attributes.has(Attribute::$name) {
+                space[count].write(one(config, Attribute::$name));
+                count += 1;
+            }
+        )*};
     }
-    if attributes.has(Feature::Cooperative) {
-        push(attribute(Id::CU_LAUNCH_ATTRIBUTE_COOPERATIVE, |value| value.cooperative = 1));
+    inline!(Cluster, Cooperative, Pdl);
+    let others = attributes.minus(Attributes::COMMON);
+    if !others.is_empty() {
+        // A copy, so that only this branch needs the configuration in memory.
+        count += marshal_each(&{ *config }, others, &mut space[count..]);
     }
-    if attributes.has(Feature::Pdl) {
-        push(attribute(Id::CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION, |value| {
-            value.programmaticStreamSerializationAllowed = 1;
-        }));
-    }
+    // SAFETY: the first `count` entries were written above.
+    unsafe { std::slice::from_raw_parts_mut(space.as_mut_ptr().cast(), count) }
 }
 
-fn uncommon(config: &LaunchConfig<'_>, feature: Feature) -> Option<Attribute> {
-    Some(match feature {
-        Feature::AccessWindow => window(&config.window),
-        Feature::ClusterPolicy => cluster_policy(config.cluster_policy),
-        Feature::Priority => priority(config.priority),
-        Feature::MemoryDomainMap => memory_domain_map(config.memory_domain_map),
-        Feature::MemoryDomain => memory_domain(config.memory_domain),
-        Feature::ProgrammaticEvent => {
-            let event = config.programmatic_event?.handle.0;
-            attribute(Id::CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_EVENT, |value| {
-                value.programmaticEvent.event = event;
-                value.programmaticEvent.triggerAtBlockStart =
-                    (config.trigger == EventTrigger::BlockStart).into();
-            })
-        }
-        Feature::PreferredCluster => {
-            attribute(Id::CU_LAUNCH_ATTRIBUTE_PREFERRED_CLUSTER_DIMENSION, |value| {
-                let Dim3 { x, y, z } = config.preferred_cluster;
-                value.preferredClusterDim =
-                    sys::CUlaunchAttributeValue_union_preferredClusterDim { x, y, z };
-            })
-        }
-        Feature::CompletionEvent => {
-            let event = config.completion_event?.handle.0;
-            attribute(Id::CU_LAUNCH_ATTRIBUTE_LAUNCH_COMPLETION_EVENT, |value| {
-                value.launchCompletionEvent.event = event;
-            })
-        }
-        Feature::DeviceUpdatableNode => {
-            attribute(Id::CU_LAUNCH_ATTRIBUTE_DEVICE_UPDATABLE_KERNEL_NODE, |value| {
-                value.deviceUpdatableKernelNode.deviceUpdatable = 1;
-            })
-        }
-        Feature::Carveout => {
-            attribute(Id::CU_LAUNCH_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT, |value| {
-                value.sharedMemCarveout = config.carveout;
-            })
-        }
-        Feature::NvlinkCentric => {
-            attribute(Id::CU_LAUNCH_ATTRIBUTE_NVLINK_UTIL_CENTRIC_SCHEDULING, |value| {
-                value.nvlinkUtilCentricScheduling = config.nvlink_centric.into();
-            })
-        }
-        Feature::ClusterSizeMode => {
-            attribute(Id::CU_LAUNCH_ATTRIBUTE_PORTABLE_CLUSTER_SIZE_MODE, |value| {
-                value.portableClusterSizeMode = config.cluster_size_mode.raw();
-            })
-        }
-        Feature::SharedMemoryMode => {
-            attribute(Id::CU_LAUNCH_ATTRIBUTE_SHARED_MEMORY_MODE, |value| {
-                value.sharedMemoryMode = config.shared_memory_mode.raw();
-            })
-        }
-        _ => return None,
-    })
+#[inline(never)]
+fn marshal_each(
+    config: &LaunchConfig<'_>,
+    attributes: Attributes,
+    space: &mut [MaybeUninit<Raw>],
+) -> usize {
+    let mut count = 0;
+    for (attribute, place) in attributes.iter().zip(space) {
+        place.write(one(config, attribute));
+        count += 1;
+    }
+    count
 }
 
 #[inline(always)]
-pub(crate) fn cluster(Dim3 { x, y, z }: Dim3) -> Attribute {
-    attribute(Id::CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION, |value| {
+fn one(config: &LaunchConfig<'_>, attribute: Attribute) -> Raw {
+    let handle = |event: Option<&EventRef>| event.map_or(ptr::null_mut(), |event| event.handle.0);
+    match attribute {
+        Attribute::AccessWindow => window(&config.window),
+        Attribute::Cluster => cluster(config.cluster),
+        Attribute::ClusterPolicy => cluster_policy(config.cluster_policy),
+        Attribute::Priority => priority(config.priority),
+        Attribute::MemoryDomainMap => memory_domain_map(config.memory_domain_map),
+        Attribute::MemoryDomain => memory_domain(config.memory_domain),
+        Attribute::DeviceUpdatableNode => device_updatable(),
+        Attribute::Cooperative => raw(attribute, |value| value.cooperative = 1),
+        Attribute::Pdl => raw(attribute, |value| value.programmaticStreamSerializationAllowed = 1),
+        Attribute::ProgrammaticEvent => raw(attribute, |value| {
+            value.programmaticEvent.event = handle(config.programmatic_event);
+            value.programmaticEvent.triggerAtBlockStart =
+                (config.trigger == EventTrigger::BlockStart).into();
+        }),
+        Attribute::PreferredCluster => raw(attribute, |value| {
+            let Dim3 { x, y, z } = config.preferred_cluster;
+            value.preferredClusterDim =
+                sys::CUlaunchAttributeValue_union_preferredClusterDim { x, y, z };
+        }),
+        Attribute::CompletionEvent => raw(attribute, |value| {
+            value.launchCompletionEvent.event = handle(config.completion_event);
+        }),
+        Attribute::Carveout => raw(attribute, |value| value.sharedMemCarveout = config.carveout),
+        Attribute::NvlinkCentric => raw(attribute, |value| {
+            value.nvlinkUtilCentricScheduling = config.nvlink_centric.into();
+        }),
+        Attribute::ClusterSizeMode => raw(attribute, |value| {
+            value.portableClusterSizeMode = config.cluster_size_mode.raw();
+        }),
+        Attribute::SharedMemoryMode => {
+            raw(attribute, |value| value.sharedMemoryMode = config.shared_memory_mode.raw())
+        }
+    }
+}
+
+#[inline(always)]
+fn raw(attribute: Attribute, fill: impl FnOnce(&mut sys::CUlaunchAttributeValue)) -> Raw {
+    let mut raw = Raw { id: attribute.row().id, ..Default::default() };
+    fill(&mut raw.value);
+    raw
+}
+
+#[inline(always)]
+pub(crate) fn cluster(Dim3 { x, y, z }: Dim3) -> Raw {
+    raw(Attribute::Cluster, |value| {
         value.clusterDim = sys::CUlaunchAttributeValue_union_clusterDim { x, y, z };
     })
 }
 
-pub(crate) fn cluster_policy(policy: ClusterPolicy) -> Attribute {
-    attribute(Id::CU_LAUNCH_ATTRIBUTE_CLUSTER_SCHEDULING_POLICY_PREFERENCE, |value| {
-        value.clusterSchedulingPolicyPreference = policy.raw();
-    })
+pub(crate) fn cluster_policy(policy: ClusterPolicy) -> Raw {
+    raw(Attribute::ClusterPolicy, |value| value.clusterSchedulingPolicyPreference = policy.raw())
 }
 
-pub(crate) fn window(window: &AccessWindow) -> Attribute {
-    attribute(Id::CU_LAUNCH_ATTRIBUTE_ACCESS_POLICY_WINDOW, |value| {
+pub(crate) fn window(window: &AccessWindow) -> Raw {
+    raw(Attribute::AccessWindow, |value| {
         value.accessPolicyWindow.base_ptr = ptr::without_provenance_mut(window.address as usize);
         value.accessPolicyWindow.num_bytes = window.bytes;
         value.accessPolicyWindow.hitRatio = window.hit_ratio;
@@ -143,24 +131,29 @@ pub(crate) fn window(window: &AccessWindow) -> Attribute {
     })
 }
 
-pub(crate) fn priority(priority: i32) -> Attribute {
-    attribute(Id::CU_LAUNCH_ATTRIBUTE_PRIORITY, |value| value.priority = priority)
+pub(crate) fn priority(priority: i32) -> Raw {
+    raw(Attribute::Priority, |value| value.priority = priority)
 }
 
-pub(crate) fn memory_domain(domain: MemoryDomain) -> Attribute {
-    attribute(Id::CU_LAUNCH_ATTRIBUTE_MEM_SYNC_DOMAIN, |value| value.memSyncDomain = domain.raw())
+pub(crate) fn memory_domain(domain: MemoryDomain) -> Raw {
+    raw(Attribute::MemoryDomain, |value| value.memSyncDomain = domain.raw())
 }
 
-pub(crate) fn memory_domain_map([default_, remote]: [u8; 2]) -> Attribute {
-    attribute(Id::CU_LAUNCH_ATTRIBUTE_MEM_SYNC_DOMAIN_MAP, |value| {
+pub(crate) fn memory_domain_map([default_, remote]: [u8; 2]) -> Raw {
+    raw(Attribute::MemoryDomainMap, |value| {
         value.memSyncDomainMap = sys::CUlaunchMemSyncDomainMap { default_, remote };
     })
 }
 
-pub(crate) fn sync_policy(policy: SyncPolicy) -> Attribute {
-    attribute(Id::CU_LAUNCH_ATTRIBUTE_SYNCHRONIZATION_POLICY, |value| {
-        value.syncPolicy = policy.raw()
-    })
+pub(crate) fn device_updatable() -> Raw {
+    raw(Attribute::DeviceUpdatableNode, |value| value.deviceUpdatableKernelNode.deviceUpdatable = 1)
+}
+
+/// Only streams take this one, so it has no row in the table of launch attributes.
+pub(crate) fn sync_policy(policy: SyncPolicy) -> Raw {
+    let mut raw = Raw { id: Id::CU_LAUNCH_ATTRIBUTE_SYNCHRONIZATION_POLICY, ..Default::default() };
+    raw.value.syncPolicy = policy.raw();
+    raw
 }
 
 /// The struct for `cuLaunchKernelEx` and the cluster queries. It points into `attributes`.
@@ -168,7 +161,7 @@ pub(crate) fn sync_policy(policy: SyncPolicy) -> Attribute {
 pub(crate) fn launch_config(
     Geometry { grid, block, shared }: Geometry,
     stream: sys::CUstream,
-    attributes: &mut [Attribute],
+    attributes: &mut [Raw],
 ) -> sys::CUlaunchConfig {
     sys::CUlaunchConfig {
         gridDimX: grid.x,
@@ -193,8 +186,8 @@ pub(crate) fn geometry(config: &sys::CUlaunchConfig) -> Geometry {
 }
 
 /// The handle that the driver wrote into the device-updatable attribute, if there is one.
-pub(crate) fn device_node(attributes: &[Attribute]) -> Option<sys::CUgraphDeviceNode> {
-    let id = Id::CU_LAUNCH_ATTRIBUTE_DEVICE_UPDATABLE_KERNEL_NODE;
+pub(crate) fn device_node(attributes: &[Raw]) -> Option<sys::CUgraphDeviceNode> {
+    let id = Attribute::DeviceUpdatableNode.row().id;
     let found = attributes.iter().find(|attribute| attribute.id == id)?;
     // SAFETY: the union is initialized throughout, and any bits make a raw pointer.
     Some(unsafe { found.value.deviceUpdatableKernelNode.devNode })
@@ -202,20 +195,20 @@ pub(crate) fn device_node(attributes: &[Attribute]) -> Option<sys::CUgraphDevice
 
 /// An attribute's id and value, to compare or hash.
 #[inline]
-pub(crate) fn words(attribute: &Attribute) -> [u64; 9] {
+pub(crate) fn words(attribute: &Raw) -> [u64; 9] {
     // SAFETY: the struct's padding is a field, and it and the union are initialized throughout.
     unsafe { std::mem::transmute(*attribute) }
 }
 
 #[inline]
-pub(crate) fn same(first: &Attribute, second: &Attribute) -> bool {
+pub(crate) fn same(first: &Raw, second: &Raw) -> bool {
     let (first, second) = (words(first), words(second));
     first.iter().zip(second).fold(0, |difference, (ours, theirs)| difference | ours ^ theirs) == 0
 }
 
 /// The attributes of a launch for an error message, each after a comma.
-pub(crate) fn describe(attributes: &[Attribute]) -> String {
-    let describe = |attribute: &Attribute| {
+pub(crate) fn describe(attributes: &[Raw]) -> String {
+    let describe = |attribute: &Raw| {
         // SAFETY: the union is initialized throughout, and any bits make these numbers.
         let sys::CUlaunchAttributeValue_union_clusterDim { x, y, z } =
             unsafe { attribute.value.clusterDim };
@@ -226,26 +219,8 @@ pub(crate) fn describe(attributes: &[Attribute]) -> String {
             }
             Id::CU_LAUNCH_ATTRIBUTE_PRIORITY => format!(", priority {}", x as i32),
             Id::CU_LAUNCH_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT => format!(", carveout {x}%"),
-            id => feature(id).map(|feature| format!(", {feature}")).unwrap_or_default(),
+            id => Attribute::with_id(id).map(|known| format!(", {known}")).unwrap_or_default(),
         }
     };
     attributes.iter().map(describe).collect()
-}
-
-fn feature(id: Id) -> Option<Feature> {
-    Some(match id {
-        Id::CU_LAUNCH_ATTRIBUTE_ACCESS_POLICY_WINDOW => Feature::AccessWindow,
-        Id::CU_LAUNCH_ATTRIBUTE_COOPERATIVE => Feature::Cooperative,
-        Id::CU_LAUNCH_ATTRIBUTE_CLUSTER_SCHEDULING_POLICY_PREFERENCE => Feature::ClusterPolicy,
-        Id::CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION => Feature::Pdl,
-        Id::CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_EVENT => Feature::ProgrammaticEvent,
-        Id::CU_LAUNCH_ATTRIBUTE_MEM_SYNC_DOMAIN_MAP => Feature::MemoryDomainMap,
-        Id::CU_LAUNCH_ATTRIBUTE_MEM_SYNC_DOMAIN => Feature::MemoryDomain,
-        Id::CU_LAUNCH_ATTRIBUTE_LAUNCH_COMPLETION_EVENT => Feature::CompletionEvent,
-        Id::CU_LAUNCH_ATTRIBUTE_DEVICE_UPDATABLE_KERNEL_NODE => Feature::DeviceUpdatableNode,
-        Id::CU_LAUNCH_ATTRIBUTE_NVLINK_UTIL_CENTRIC_SCHEDULING => Feature::NvlinkCentric,
-        Id::CU_LAUNCH_ATTRIBUTE_PORTABLE_CLUSTER_SIZE_MODE => Feature::ClusterSizeMode,
-        Id::CU_LAUNCH_ATTRIBUTE_SHARED_MEMORY_MODE => Feature::SharedMemoryMode,
-        _ => return None,
-    })
 }

@@ -1,11 +1,11 @@
-//! One launch, in one direction: check, marshal, submit.
+//! One launch, in one direction: check, plan, marshal, submit.
 
-pub(crate) mod arguments;
 pub(crate) mod check;
+mod launching;
 pub(crate) mod marshal;
 mod plan;
+mod refusal;
 pub(crate) mod submit;
-pub(crate) mod values;
 
 pub use plan::Plan;
 

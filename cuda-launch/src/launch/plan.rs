@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::config::{Dim3, Feature, Features};
+use crate::config::{Attribute, Attributes, Dim3, Feature, Fields, HALVES};
 
 /// The dimensions as the driver takes them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -10,6 +10,28 @@ pub(crate) struct Geometry {
     pub(crate) grid: Dim3,
     pub(crate) block: Dim3,
     pub(crate) shared: u32,
+}
+
+impl Geometry {
+    const BLOCK: Fields<3> = Fields([16, 16, 32]);
+
+    /// For a geometry that has passed the check. The patch kernel reads the grid from these words.
+    #[inline(always)]
+    pub(crate) fn encode(self) -> [u64; 3] {
+        let Self { grid, block, shared } = self;
+        [
+            HALVES.encode([grid.x, grid.y]),
+            HALVES.encode([grid.z, shared]),
+            Self::BLOCK.encode(block.axes()),
+        ]
+    }
+
+    #[inline]
+    pub(crate) fn decode(words: [u64; 3]) -> Self {
+        let ([x, y], [z, shared]) = (HALVES.decode(words[0]), HALVES.decode(words[1]));
+        let [width, height, depth] = Self::BLOCK.decode(words[2]);
+        Self { grid: Dim3::new(x, y, z), block: Dim3::new(width, height, depth), shared }
+    }
 }
 
 impl fmt::Display for Geometry {
@@ -27,8 +49,8 @@ pub struct Plan {
     pub(crate) blocks: Dim3,
     /// All zero for none.
     pub(crate) cluster: Dim3,
-    pub(crate) attributes: Features,
-    pub(crate) left_out: Features,
+    pub(crate) attributes: Attributes,
+    pub(crate) left_out: Attributes,
 }
 
 impl Plan {
@@ -55,11 +77,23 @@ impl Plan {
     /// The attributes that were asked for [where supported](crate::LaunchConfig::where_supported)
     /// and are not supported here.
     pub fn left_out(&self) -> impl Iterator<Item = Feature> + use<> {
-        self.left_out.iter()
+        self.left_out.iter().map(Attribute::feature)
     }
 
     #[inline]
     pub(crate) fn is_empty(&self) -> bool {
         self.blocks.x == 0
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{Dim3, Geometry};
+
+    #[test]
+    fn a_geometry_survives_encoding() {
+        let (grid, block) = (Dim3::new(u32::MAX, 65535, 7), Dim3::new(1024, 1023, 64));
+        let geometry = Geometry { grid, block, shared: 232_448 };
+        assert_eq!(Geometry::decode(geometry.encode()), geometry);
     }
 }

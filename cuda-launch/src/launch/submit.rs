@@ -40,7 +40,7 @@ impl Direct {
     /// As for [`submit`].
     #[inline(always)]
     pub(crate) unsafe fn submit(self, launch: &Submission) -> sys::CUresult {
-        // SAFETY: the caller's contract.
+        // SAFETY: the caller vouches for the handles, the attributes and the arguments.
         unsafe { self.0(&launch.config, launch.function, launch.arguments, ptr::null_mut()) }
     }
 
@@ -63,12 +63,12 @@ pub(crate) unsafe fn submit(
 ) -> Result<(), CallError> {
     let Submission { ref config, function, arguments } = *launch;
     if extended {
-        // SAFETY: the caller's contract.
+        // SAFETY: the caller vouches for the handles, the attributes and the arguments.
         return unsafe { api.cuLaunchKernelEx(config, function, arguments, ptr::null_mut()) };
     }
     let Geometry { grid: g, block: b, shared } = marshal::geometry(config);
     let stream = config.hStream;
-    // SAFETY: the caller's contract.
+    // SAFETY: the caller vouches for the handles, the attributes and the arguments.
     unsafe {
         if config.numAttrs == 0 {
             api.cuLaunchKernel(

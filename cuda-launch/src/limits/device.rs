@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::{ComputeCapability, DriverLimits};
-use crate::config::{Dim3, Feature, Features};
+use crate::config::{Dim3, Feature};
 use crate::error::Result;
 use crate::sys::CUdevice_attribute as Id;
 
@@ -14,7 +14,8 @@ use crate::sys::CUdevice_attribute as Id;
 #[derive(Clone, Debug)]
 pub struct DeviceLimits {
     pub(crate) driver: Arc<DriverLimits>,
-    pub(crate) features: Features,
+    /// Whether each of [`Feature::ALL`] is supported.
+    features: Arc<[bool]>,
     pub(crate) ordinal: u32,
     pub(crate) name: Arc<str>,
     pub(crate) capability: ComputeCapability,
@@ -62,7 +63,7 @@ impl DeviceLimits {
         let portable_shared_bytes = get(Id::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK)?;
         let mut limits = Self {
             driver,
-            features: Features::NONE,
+            features: Arc::default(),
             ordinal,
             name: name.into(),
             capability: ComputeCapability::new(
@@ -103,15 +104,17 @@ impl DeviceLimits {
             max_window_bytes: get(Id::CU_DEVICE_ATTRIBUTE_MAX_ACCESS_POLICY_WINDOW_SIZE)?,
             memory_domains: get(Id::CU_DEVICE_ATTRIBUTE_MEM_SYNC_DOMAIN_COUNT)?,
         };
-        for &feature in Feature::ALL {
-            limits.features = limits.features.with_if(feature, limits.meets(feature));
-        }
+        limits.features = Feature::ALL.iter().map(|&feature| limits.meets(feature)).collect();
         Ok(limits)
+    }
+
+    pub(crate) fn supports(&self, feature: Feature) -> bool {
+        self.features[feature as usize]
     }
 
     /// Refuses a feature that is missing. `place` introduces the device in the message.
     pub(crate) fn require(&self, feature: Feature, place: &str) -> Result<()> {
-        if self.features.has(feature) { Ok(()) } else { Err(self.refusal(feature, feature, place)) }
+        if self.supports(feature) { Ok(()) } else { Err(self.refusal(feature, feature, place)) }
     }
 
     getters! {

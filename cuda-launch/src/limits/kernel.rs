@@ -1,7 +1,7 @@
 //! The limits of a loaded kernel.
 
 use super::ComputeCapability;
-use crate::config::{Dim3, Features, SharedMemoryMode};
+use crate::config::{Attributes, Dim3, Fields, SharedMemoryMode};
 
 /// The most blocks in a cluster without an opt-in.
 pub(crate) const PORTABLE_CLUSTER: u64 = 8;
@@ -16,58 +16,66 @@ pub(crate) struct KernelLimits {
     /// The virtual architecture that it was built for.
     pub(crate) built_for: ComputeCapability,
     /// The attributes that would run wrong with this kernel.
-    pub(crate) unable: Features,
+    pub(crate) unable: Attributes,
     /// `.explicitcluster`: a launch without a cluster is refused.
     pub(crate) needs_cluster: bool,
     /// `.blocksareclusters`: the driver takes the grid in clusters.
     pub(crate) grid_in_clusters: bool,
+    /// Whether its code waits for a PDL dependency, if that is known.
+    pub(crate) waits_for_dependency: Option<bool>,
     /// The size of each parameter, if the driver tells.
     pub(crate) parameters: Option<Box<[usize]>>,
 }
 
-/// What can be set on a loaded kernel and bears on the check, in one word so that it can be read
-/// without a lock: three 16-bit cluster axes, the opt-in, and the shared memory mode.
-#[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct KernelSettings(pub(crate) u64);
+/// What can be set on a loaded kernel and bears on the check.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct KernelSettings {
+    /// The cluster shape that is compiled in or set.
+    pub(crate) cluster: Option<Dim3>,
+    pub(crate) non_portable_clusters: bool,
+    pub(crate) shared_memory_mode: SharedMemoryMode,
+}
 
 impl KernelSettings {
-    const CLUSTER: u64 = (1 << 48) - 1;
-    const NON_PORTABLE: u64 = 1 << 48;
-    const MODE_SHIFT: u32 = 56;
+    const FIELDS: Fields<5> = Fields([16, 16, 16, 8, 8]);
 
-    /// The cluster shape that is compiled in or set.
-    #[inline]
-    pub(crate) fn cluster(self) -> Option<Dim3> {
-        let axis = |index: u32| u32::from((self.0 >> (16 * index)) as u16);
-        (self.0 & Self::CLUSTER != 0).then(|| Dim3::new(axis(0), axis(1), axis(2)))
+    /// As one word, which a check can read without a lock. A cluster axis above 65,535 is kept as
+    /// that: no such cluster can be launched either.
+    pub(crate) fn encode(self) -> u64 {
+        let [x, y, z] = self.cluster.unwrap_or(Dim3::ZERO).axes().map(|axis| axis.min(0xffff));
+        let mode = self.shared_memory_mode.raw().0;
+        Self::FIELDS.encode([x, y, z, self.non_portable_clusters.into(), mode])
     }
 
-    /// An axis above 65,535 is kept as that: no such cluster can be launched either.
-    pub(crate) fn with_cluster(self, cluster: Dim3) -> Self {
-        let [x, y, z] = cluster.axes().map(|axis| u64::from(axis.min(u16::MAX.into())));
-        Self(self.0 & !Self::CLUSTER | x | y << 16 | z << 32)
+    pub(crate) fn decode(word: u64) -> Self {
+        let [x, y, z, non_portable, mode] = Self::FIELDS.decode(word);
+        Self::from_driver(Dim3::new(x, y, z), non_portable, mode)
     }
 
-    #[inline]
-    pub(crate) fn non_portable_clusters(self) -> bool {
-        self.0 & Self::NON_PORTABLE != 0
-    }
-
-    pub(crate) fn with_non_portable_clusters(self, allowed: bool) -> Self {
-        Self(self.0 & !Self::NON_PORTABLE | if allowed { Self::NON_PORTABLE } else { 0 })
-    }
-
-    pub(crate) fn shared_memory_mode(self) -> SharedMemoryMode {
+    /// From the numbers that the driver gives.
+    pub(crate) fn from_driver(cluster: Dim3, non_portable: u32, mode: u32) -> Self {
         use SharedMemoryMode::{AllowOversized, Default, PreferOversized, RequirePortable};
-        let number = self.0 >> Self::MODE_SHIFT;
         // `AllowNonPortable` has the same limit as `Default`.
         let modes = [RequirePortable, AllowOversized, PreferOversized];
-        modes.into_iter().find(|mode| u64::from(mode.raw().0) == number).unwrap_or(Default)
+        Self {
+            cluster: (cluster != Dim3::ZERO).then_some(cluster),
+            non_portable_clusters: non_portable != 0,
+            shared_memory_mode: modes.into_iter().find(|is| is.raw().0 == mode).unwrap_or(Default),
+        }
     }
+}
 
-    /// Takes the driver's number for the mode.
-    pub(crate) fn with_shared_memory_mode(self, number: u32) -> Self {
-        let rest = self.0 & ((1 << Self::MODE_SHIFT) - 1);
-        Self(rest | u64::from(number.min(u8::MAX.into())) << Self::MODE_SHIFT)
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn settings_survive_encoding() {
+        let settings = KernelSettings {
+            cluster: Some(Dim3::new(2, 300, 65535)),
+            non_portable_clusters: true,
+            shared_memory_mode: SharedMemoryMode::PreferOversized,
+        };
+        assert_eq!(KernelSettings::decode(settings.encode()), settings);
     }
 }

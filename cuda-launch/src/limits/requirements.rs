@@ -3,7 +3,7 @@
 use std::fmt::Display;
 
 use super::{ComputeCapability, DeviceLimits, DriverVersion};
-use crate::config::Feature;
+use crate::config::{Attribute, DeviceNeed, Feature};
 use crate::error::{Error, error};
 use crate::sys::Api;
 
@@ -18,42 +18,51 @@ struct Requirement {
     driver: DriverVersion,
     symbols: &'static [&'static str],
     capability: ComputeCapability,
-    /// What the device must report, beyond its compute capability.
-    device: fn(&DeviceLimits) -> bool,
+    device: DeviceNeed,
 }
 
 fn requirement(feature: Feature) -> Requirement {
-    const EX: &[&str] = &["cuLaunchKernelEx"];
+    use DeviceNeed::{Clusters, Nothing, Windows};
+    const LAUNCH: &[&str] = &["cuLaunchKernelEx"];
     const CLUSTER: &[&str] =
         &["cuLaunchKernelEx", "cuOccupancyMaxActiveClusters", "cuOccupancyMaxPotentialClusterSize"];
-    let any: fn(&DeviceLimits) -> bool = |_| true;
-    let clusters: fn(&DeviceLimits) -> bool = |device| device.clusters;
-    let windows: fn(&DeviceLimits) -> bool = |device| device.max_window_bytes > 0;
+    let of = |attribute: Attribute, symbols| {
+        let row = attribute.row();
+        (row.driver, symbols, row.capability, row.device)
+    };
     let ((major, minor), symbols, capability, device): (_, &[&str], _, _) = match feature {
-        Feature::AccessWindow => ((11, 8), EX, 8, windows),
-        Feature::Cooperative => ((11, 0), &[], 0, |device| device.cooperative),
-        Feature::Cluster | Feature::ClusterPolicy => ((11, 8), CLUSTER, 9, clusters),
-        Feature::ClusterLocality => ((13, 4), CLUSTER, 9, clusters),
-        Feature::Pdl | Feature::ProgrammaticEvent => ((11, 8), EX, 9, any),
-        Feature::Priority | Feature::MemoryDomainMap | Feature::MemoryDomain => {
-            ((12, 0), EX, 0, any)
+        Feature::AccessWindow => of(Attribute::AccessWindow, LAUNCH),
+        Feature::Cooperative => of(Attribute::Cooperative, &[]),
+        Feature::Cluster => of(Attribute::Cluster, CLUSTER),
+        Feature::ClusterPolicy => of(Attribute::ClusterPolicy, CLUSTER),
+        Feature::Pdl => of(Attribute::Pdl, LAUNCH),
+        Feature::ProgrammaticEvent => of(Attribute::ProgrammaticEvent, LAUNCH),
+        Feature::Priority => of(Attribute::Priority, LAUNCH),
+        Feature::MemoryDomainMap => of(Attribute::MemoryDomainMap, LAUNCH),
+        Feature::MemoryDomain => of(Attribute::MemoryDomain, LAUNCH),
+        Feature::PreferredCluster => of(Attribute::PreferredCluster, CLUSTER),
+        Feature::CompletionEvent => of(Attribute::CompletionEvent, LAUNCH),
+        Feature::DeviceUpdatableNode => {
+            of(Attribute::DeviceUpdatableNode, &["cuLaunchKernelEx", "cuGraphUpload"])
         }
-        Feature::PreferredCluster => ((12, 8), CLUSTER, 9, clusters),
-        Feature::CompletionEvent => ((12, 3), EX, 0, any),
-        Feature::DeviceUpdatableNode => ((12, 4), &["cuLaunchKernelEx", "cuGraphUpload"], 0, any),
-        Feature::Carveout => ((12, 5), EX, 0, any),
-        Feature::NvlinkCentric => ((13, 0), EX, 0, any),
-        Feature::ClusterSizeMode => ((13, 2), CLUSTER, 9, clusters),
-        Feature::SharedMemoryMode => ((13, 2), EX, 0, any),
-        Feature::OversizedSharedMemory => ((13, 4), EX, 0, any),
-        Feature::KernelSharedMemoryMode => ((13, 4), &[], 0, any),
-        Feature::PersistingL2 => ((11, 0), &[], 8, windows),
-        Feature::TensorMap => ((12, 0), &["cuTensorMapEncodeTiled"], 9, any),
-        Feature::ContextFreeKernel => ((12, 0), &["cuKernelGetFunction"], 0, any),
-        Feature::ArgumentCheck => ((12, 4), &["cuFuncGetParamInfo"], 0, any),
-        Feature::DriverLog => ((12, 9), &["cuLogsDumpToMemory"], 0, any),
-        Feature::BatchGraph => ((12, 0), &["cuGraphInstantiateWithFlags"], 0, any),
-        Feature::BatchGraphPdl => ((12, 3), &["cuGraphAddDependencies_v2"], 9, any),
+        Feature::Carveout => of(Attribute::Carveout, LAUNCH),
+        Feature::NvlinkCentric => of(Attribute::NvlinkCentric, LAUNCH),
+        Feature::ClusterSizeMode => of(Attribute::ClusterSizeMode, CLUSTER),
+        Feature::SharedMemoryMode => of(Attribute::SharedMemoryMode, LAUNCH),
+        Feature::ClusterLocality => ((13, 4), CLUSTER, 9, Clusters),
+        Feature::OversizedSharedMemory => ((13, 4), LAUNCH, 0, Nothing),
+        Feature::KernelSharedMemoryMode => ((13, 4), &[], 0, Nothing),
+        Feature::PersistingL2 => ((11, 0), &[], 8, Windows),
+        Feature::TensorMap => ((12, 0), &["cuTensorMapEncodeTiled"], 9, Nothing),
+        Feature::ContextFreeKernel => ((12, 0), &["cuKernelGetFunction"], 0, Nothing),
+        Feature::ArgumentCheck => ((12, 4), &["cuFuncGetParamInfo"], 0, Nothing),
+        Feature::DriverLog => ((12, 9), &["cuLogsDumpToMemory"], 0, Nothing),
+        Feature::BatchGraph => ((12, 0), &["cuGraphInstantiateWithFlags"], 0, Nothing),
+        Feature::BatchGraphPdl => ((12, 3), &["cuGraphAddDependencies_v2"], 9, Nothing),
+        Feature::BatchDevicePatch => {
+            ((12, 4), &["cuFuncGetParamInfo", "cuGraphUpload"], 0, Nothing)
+        }
+        Feature::BatchDeviceLoop => ((12, 4), &["cuGraphConditionalHandleCreate"], 0, Nothing),
     };
     Requirement {
         driver: DriverVersion::new(major, minor),
@@ -103,7 +112,13 @@ impl DeviceLimits {
         } else if self.capability < needs.capability {
             Some(Lack::Capability(needs.capability))
         } else {
-            (!(needs.device)(self)).then_some(Lack::Device)
+            let is_offered = match needs.device {
+                DeviceNeed::Nothing => true,
+                DeviceNeed::Clusters => self.clusters,
+                DeviceNeed::Cooperative => self.cooperative,
+                DeviceNeed::Windows => self.max_window_bytes > 0,
+            };
+            (!is_offered).then_some(Lack::Device)
         }
     }
 

@@ -10,7 +10,7 @@ use cuda_launch::PlainReason::{
 use cuda_launch::Route::{Built, Plain, Replayed};
 use cuda_launch::{AccessWindow, Batch, Feature, Grid, LaunchConfig, MemoryDomain, Route, Stream};
 use cuda_launch_tests::kernels::{declared, load};
-use cuda_launch_tests::{H100, NEWEST, StandIn, refused};
+use cuda_launch_tests::{H100, NEWEST, StandIn, eventually, refused};
 use fastrand::Rng;
 
 use crate::support::{Rig, launch, one, record, rig, store};
@@ -155,12 +155,10 @@ fn padding_may_look_like_a_change_but_hides_none() {
 fn a_plain_run_says_why() {
     let rig = rig();
     let (mut batch, event) = (Batch::new(&rig.stream), rig.stream.context().new_event().unwrap());
-    let preferred = one().cluster(1).preferred_cluster(1);
     for (configs, reason) in [
         (&[][..], FewLaunches),
         (&[one(); 2], FewLaunches),
         (&[one(), one(), one().completion_event(&event)], Attribute(Feature::CompletionEvent)),
-        (&[preferred; 3], Attribute(Feature::PreferredCluster)),
     ] {
         assert_eq!([(); 3].map(|()| run(&mut batch, &rig, configs)), [Plain(reason); 3]);
     }
@@ -244,7 +242,7 @@ fn a_graph_that_the_driver_refuses_falls_back_and_is_not_retried_at_once() {
             .into_iter()
             .try_for_each(|threads| record(on, &rig.kernel, LaunchConfig::new(1, threads), ()))
     });
-    refused(result, Driver, &["`k`", "the 2 launches before it"]);
+    refused(result, Driver, &["`k`", "the 2 operations before it"]);
     assert_eq!(run(&mut batch, &rig, &[one(); 3]), Plain(GraphRefused));
 }
 
@@ -299,10 +297,10 @@ fn what_is_dropped_while_recording_outlives_its_launches() {
             Ok(())
         });
         assert_eq!(report.unwrap().launches(), driver.kernels().len());
-        assert!(!driver.live().iter().any(|kind| kind == "memory" || kind == "event"));
+        eventually(|| driver.count("memory") == 0);
     }
     drop((kept, batch, stream));
-    assert_eq!(driver.live(), [""; 0]);
+    eventually(|| driver.live().is_empty());
 }
 
 #[test]
@@ -368,49 +366,35 @@ fn launches_meant_for_a_discarded_capture_never_run() {
 }
 
 #[test]
-fn a_long_shape_that_keeps_changing_is_cut_in_two_but_not_through_pdl() {
+fn a_preferred_cluster_gets_a_graph_if_the_driver_takes_it() {
+    let (rig, preferred) = (rig(), [one().cluster(1).preferred_cluster(1); 3]);
+    let mut batch = Batch::new(&rig.stream);
+    assert_eq!([(); 3].map(|()| run(&mut batch, &rig, &preferred))[1..], [Built, Replayed(0)]);
+    let mut batch = Batch::new(&rig.stream);
+    rig.driver.tell("fail cuGraphKernelNodeSetAttribute 1 0");
+    let refused = Plain(Attribute(Feature::PreferredCluster));
+    assert_eq!([(); 3].map(|()| run(&mut batch, &rig, &preferred))[1..], [refused; 2]);
+}
+
+#[test]
+fn the_host_goes_on_patching_where_the_patch_kernel_does_not_load() {
     let Rig { stream, driver, .. } = rig();
     let kernel = load::<(u32,)>(&stream, &declared(90, &[".u32 a"], "", 0), "k");
-    // The launches, how many of them change, which have PDL, and how many the first graph gets.
-    for (count, changing, pdl, first) in [
-        (96, 49, 0..0, 32),
-        (200, 200, 60..70, 70),
-        (200, 200, 1..200, 200),
-        (95, 95, 0..0, 95),
-        (96, 48, 0..0, 96),
-    ] {
-        let mut batch = Batch::new(&stream);
-        for run in 0..14 {
-            let config = |index| if pdl.contains(&index) { one().pdl() } else { one() };
-            let value = |index| if index >= count - changing { run + index } else { 0 };
-            if run == 13 {
-                driver.tell(format!("fail {} 1 0", changing));
-            }
-            let report = batch
-                .run(|on| {
-                    (0..count)
-                        .try_for_each(|index| record(on, &kernel, config(index), (value(index),)))
-                })
-                .unwrap();
-            let lines = driver.record();
-            let kernels = |lines: &[String]| {
-                Vec::from_iter(lines.iter().filter(|line| line.starts_with("kernel")).cloned())
-            };
-            (0..count).for_each(|index| {
-                launch(&stream, &kernel, config(index), (value(index),)).unwrap()
-            });
-            assert_eq!(kernels(&lines), kernels(&driver.record()), "run {run}");
-            if run == 13 {
-                assert_eq!(report.route(), Plain(GraphRefused));
-            } else if run > 1 {
-                let first_graph = lines.split(|line| line == "cuGraphLaunch").nth(1).unwrap();
-                assert_eq!(
-                    (report.route(), kernels(first_graph).len() as u32),
-                    (Replayed(changing as usize), if run < 10 { count } else { first })
-                );
-            }
-        }
+    let (mut batch, mut loads) = (Batch::new(&stream), 0);
+    driver.record();
+    for run in 0..40 {
+        let step = |on: &mut cuda_launch::Recorder<'_, '_>, index| {
+            record(on, &kernel, one(), (run + index,))
+        };
+        let report = batch.run(|on| (0..100).try_for_each(|index| step(on, index))).unwrap();
+        let lines = driver.record();
+        loads += lines.iter().filter(|line| *line == "cuModuleLoadDataEx").count();
+        (0..100).for_each(|index| launch(&stream, &kernel, one(), (run + index,)).unwrap());
+        let kernels = Vec::from_iter(lines.iter().filter_map(|line| line.strip_prefix("kernel ")));
+        assert_eq!(kernels, driver.kernels(), "run {run}");
+        assert!(run < 2 || report.route() == Replayed(100) && !report.patched_on_device());
     }
+    assert_eq!(loads, 1);
 }
 
 #[test]

@@ -32,7 +32,7 @@ fn borrowed_handles_launch_and_are_never_destroyed() {
                 .kernel("k")
                 .unwrap();
             let borrowed = Store::from_raw_function(&context, function).unwrap();
-            assert_eq!(borrowed.name() == "k", version >= 12030);
+            assert_eq!(borrowed.name(), "k", "it shares what is known of the module's function");
             for kernel in [borrowed, of_module] {
                 launch(&stream, &kernel, one(), (&mut buffer, 1)).unwrap();
             }

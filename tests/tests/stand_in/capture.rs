@@ -2,7 +2,7 @@
 
 use cuda_launch::ErrorKind::{Block, Capture, DriverTooOld, WrongContext};
 use cuda_launch::{Graph, Grid, LaunchConfig, Module, Result, Stream};
-use cuda_launch_tests::{A100, H100, NEWEST, StandIn, VERSIONS, refused};
+use cuda_launch_tests::{A100, H100, NEWEST, StandIn, VERSIONS, eventually, refused};
 
 use crate::support::{Rig, Store, launch, one, rig, store_ptx};
 
@@ -39,7 +39,10 @@ fn first_uses_refusals_and_drops_leave_a_capture_valid() {
         (0..2).for_each(|_| replay(&graph, &stream).unwrap());
         assert_eq!(driver.kernels().len(), 2);
         drop((graph, borrowed));
-        assert_eq!(driver.live(), ["context", "stream"]);
+        assert_eq!(
+            ["memory", "module", "graph", "executable"].map(|kind| driver.count(kind)),
+            [0; 4]
+        );
     }
 }
 
@@ -52,7 +55,7 @@ fn another_threads_drop_waits_for_the_capture_but_not_for_the_graph() {
     let has_memory = || driver.live().iter().any(|kind| kind == "memory");
     assert!(has_memory());
     let graph = capture.finish().unwrap();
-    assert!(!has_memory());
+    eventually(|| !has_memory());
     replay(&graph, &stream).unwrap();
     assert!(driver.kernels()[0].contains("priority=-1"));
 }
@@ -67,7 +70,7 @@ fn a_dropped_or_spoiled_capture_leaves_the_stream_usable() {
     launch(&stream, &kernel, LaunchConfig::new(1, 4), ()).unwrap_err();
     refused(capture.finish(), Capture, &["INVALIDATED"]);
     launch(&stream, &kernel, one(), ()).unwrap();
-    assert_eq!((driver.kernels().len(), driver.live().len()), (1, 3));
+    assert_eq!((driver.kernels().len(), driver.count("graph")), (1, 0));
 }
 
 #[test]

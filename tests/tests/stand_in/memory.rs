@@ -72,18 +72,18 @@ fn bad_lengths_and_ranges_are_refused() {
 fn a_drop_waits_for_the_device_and_leaks_if_it_cannot() {
     let Rig { stream, driver, kernel } = rig();
     drop(kernel);
-    for (fails, live) in
-        [(false, &["context", "stream"][..]), (true, &["context", "stream", "memory", "module"])]
-    {
+    for fails in [false, true] {
         let (kernel, mut buffer) = (store(&stream), stream.zeros(1).unwrap());
         launch(&stream, &kernel, one(), (&mut buffer, 1)).unwrap();
-        for handle in [Box::new(buffer) as Box<dyn Send>, Box::new(kernel)] {
+        let handles: [(Box<dyn Send>, _); 2] =
+            [(Box::new(buffer), "cuMemFree_v2"), (Box::new(kernel), "cuModuleUnload")];
+        for (handle, call) in handles {
             if fails {
-                driver.tell("fail cuCtxSynchronize 999 0");
+                driver.tell(format!("fail {call} 999 0"));
             }
             drop(handle);
         }
-        assert_eq!(driver.live(), live);
+        assert_eq!([driver.count("memory"), driver.count("module")], [usize::from(fails); 2]);
     }
 }
 
@@ -110,12 +110,12 @@ fn events_fire_and_keep_the_time() {
 }
 
 #[test]
-fn a_host_copy_follows_the_stream_on_one_that_nobody_can_capture() {
+fn a_large_host_copy_follows_the_stream_on_one_that_nobody_can_capture() {
     let Rig { stream, driver, .. } = rig();
-    let mut buffer = stream.upload(&[1u8]).unwrap();
+    let mut buffer = stream.upload(&[1u8; 70_000]).unwrap();
     driver.record();
-    stream.upload_into(&[2], &mut buffer).unwrap();
-    assert_eq!(stream.download(&mut buffer).unwrap(), [2]);
+    stream.upload_into(&[2; 70_000], &mut buffer).unwrap();
+    assert_eq!(stream.download(&mut buffer).unwrap(), [2; 70_000]);
     let steps: Vec<String> = driver.lines("on ");
     let (user, own) = (format!("{:?}", stream.as_raw()), steps[1].split(' ').next().unwrap());
     let each = [format!("{user} wait"), format!("{own} copy"), format!("{own} wait")];

@@ -1,23 +1,23 @@
 //! Which attributes are sent, and whether their values are in range.
 
-use crate::config::{AccessProperty, AccessWindow, Feature, Features, LaunchConfig};
+use crate::config::{AccessProperty, AccessWindow, Attribute, Attributes, Feature, LaunchConfig};
 use crate::error::{Error, Result, error};
-use crate::limits::{DeviceLimits, KernelLimits, Target};
+use crate::limits::{ContextLimits, DeviceLimits, KernelLimits};
 
 /// The attributes to send: those of the configuration, less the hints that cannot be had.
 pub(super) fn negotiate(
     config: &LaunchConfig<'_>,
-    target: &Target,
+    context: &ContextLimits,
     kernel: &KernelLimits,
-) -> Result<Features> {
+) -> Result<Attributes> {
     let mut sent = config.attributes;
     for attribute in config.attributes.iter() {
-        check_value(attribute, config, target)?;
-        let Some(obstacle) = obstacle(attribute, config, &target.device, kernel) else {
+        check_value(attribute, config, context)?;
+        let Some(obstacle) = obstacle(attribute, config, &context.device, kernel) else {
             continue;
         };
         if !config.optional.has(attribute) {
-            return Err(obstacle.explain(attribute, config, &target.device, kernel));
+            return Err(obstacle.explain(attribute, config, &context.device, kernel));
         }
         sent = sent.without(attribute);
     }
@@ -25,19 +25,34 @@ pub(super) fn negotiate(
 }
 
 /// Refuses what is wrong on every device.
-fn check_value(attribute: Feature, config: &LaunchConfig<'_>, target: &Target) -> Result<()> {
+fn check_value(
+    attribute: Attribute,
+    config: &LaunchConfig<'_>,
+    context: &ContextLimits,
+) -> Result<()> {
     let event = match attribute {
-        Feature::AccessWindow => return check_window_policy(&config.window),
-        Feature::Carveout => return check_carveout(config.carveout),
-        Feature::ProgrammaticEvent => config.programmatic_event,
-        Feature::CompletionEvent => config.completion_event,
-        _ => None,
+        Attribute::AccessWindow => return check_window_policy(&config.window),
+        Attribute::Carveout => return check_carveout(config.carveout),
+        Attribute::ProgrammaticEvent => config.programmatic_event,
+        Attribute::CompletionEvent => config.completion_event,
+        Attribute::Cooperative
+        | Attribute::Cluster
+        | Attribute::ClusterPolicy
+        | Attribute::Pdl
+        | Attribute::Priority
+        | Attribute::MemoryDomainMap
+        | Attribute::MemoryDomain
+        | Attribute::PreferredCluster
+        | Attribute::DeviceUpdatableNode
+        | Attribute::NvlinkCentric
+        | Attribute::ClusterSizeMode
+        | Attribute::SharedMemoryMode => None,
     };
-    match event.filter(|event| event.owner != target.owner) {
+    match event.filter(|event| event.context != context.id) {
         Some(event) => {
-            Err(Error::wrong_context(format_args!("the {attribute}"), event.owner, target.owner)
+            Err(Error::wrong_context(format_args!("the {attribute}"), event.context, context.id)
                 .advise("make the event in the stream's context")
-                .about(attribute))
+                .about(attribute.feature()))
         }
         None => Ok(()),
     }
@@ -53,28 +68,28 @@ enum Obstacle {
 }
 
 fn obstacle(
-    attribute: Feature,
+    attribute: Attribute,
     config: &LaunchConfig<'_>,
     device: &DeviceLimits,
     kernel: &KernelLimits,
 ) -> Option<Obstacle> {
     let needed = match attribute {
-        Feature::ClusterPolicy => config.cluster_policy.feature(),
-        Feature::SharedMemoryMode if config.shared_memory_mode.is_oversized() => {
+        Attribute::ClusterPolicy => config.cluster_policy.feature(),
+        Attribute::SharedMemoryMode if config.shared_memory_mode.is_oversized() => {
             Feature::OversizedSharedMemory
         }
-        _ => attribute,
+        _ => attribute.feature(),
     };
     match attribute {
-        _ if !device.features.has(needed) => Some(Obstacle::Missing(needed)),
+        _ if !device.supports(needed) => Some(Obstacle::Missing(needed)),
         _ if kernel.unable.has(attribute) => Some(Obstacle::KernelCannotWait),
-        Feature::PreferredCluster if config.attributes.has(Feature::Cooperative) => {
+        Attribute::PreferredCluster if config.attributes.has(Attribute::Cooperative) => {
             Some(Obstacle::Cooperative)
         }
-        Feature::AccessWindow if !window_fits(&config.window, device) => {
+        Attribute::AccessWindow if !window_fits(&config.window, device) => {
             Some(Obstacle::WindowTooLarge)
         }
-        Feature::MemoryDomainMap if !domains_exist(config.memory_domain_map, device) => {
+        Attribute::MemoryDomainMap if !domains_exist(config.memory_domain_map, device) => {
             Some(Obstacle::TooFewDomains)
         }
         _ => None,
@@ -85,7 +100,7 @@ impl Obstacle {
     #[cold]
     fn explain(
         self,
-        attribute: Feature,
+        attribute: Attribute,
         config: &LaunchConfig<'_>,
         device: &DeviceLimits,
         kernel: &KernelLimits,
@@ -104,21 +119,18 @@ impl Obstacle {
                 kernel.built_for
             )
             .numbers(kernel.built_for.number(), 90u64)
-            .about(attribute),
+            .about(attribute.feature()),
             Self::Cooperative => {
                 error!(Attribute, "the driver takes no {attribute} in a cooperative launch")
-                    .about(attribute)
+                    .about(attribute.feature())
             }
             Self::WindowTooLarge => window_too_large(&config.window, device),
             Self::TooFewDomains => too_few_domains(config.memory_domain_map, device),
         };
-        error.advise(match attribute {
-            Feature::Cluster
-            | Feature::Cooperative
-            | Feature::ProgrammaticEvent
-            | Feature::CompletionEvent
-            | Feature::DeviceUpdatableNode => "ask `Device::supports` first and launch without it",
-            _ => "to leave it out in such a case, set it through `where_supported`",
+        error.advise(if attribute.row().may_be_hint {
+            "to leave it out in such a case, set it through `where_supported`"
+        } else {
+            "ask `Device::supports` first and launch without it"
         })
     }
 }
@@ -141,6 +153,14 @@ pub(crate) fn check_window(window: &AccessWindow, device: &DeviceLimits) -> Resu
 /// For a stream's map, where nothing is optional.
 pub(crate) fn check_domain_map(map: [u8; 2], device: &DeviceLimits) -> Result<()> {
     if domains_exist(map, device) { Ok(()) } else { Err(too_few_domains(map, device)) }
+}
+
+/// Whether the check would neither refuse the window nor leave it out.
+#[inline(always)]
+pub(super) fn is_plain_window(window: &AccessWindow, max_bytes: u32) -> bool {
+    (0.0..=1.0).contains(&window.hit_ratio)
+        && window.miss != AccessProperty::Persisting
+        && window.bytes as u64 <= max_bytes.into()
 }
 
 fn check_window_policy(window: &AccessWindow) -> Result<()> {

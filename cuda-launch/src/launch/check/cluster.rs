@@ -1,7 +1,7 @@
 //! The shape and size of a cluster.
 
-use super::{ClusterFit, Footprint, Judge, Occupancy, Shape};
-use crate::config::{ClusterSizeMode, Dim3, Feature, Features};
+use super::{Checker, ClusterFit, Footprint, Occupancy, Shape};
+use crate::config::{Attribute, Attributes, ClusterSizeMode, Dim3, Feature};
 use crate::error::{Error, Result, error};
 use crate::limits::PORTABLE_CLUSTER;
 
@@ -14,11 +14,11 @@ pub(super) fn missing(need: &str) -> Error {
     )
 }
 
-impl<O: Occupancy + Copy> Judge<'_, O> {
+impl<O: Occupancy + Copy> Checker<'_, O> {
     /// The cluster that the launch runs with; all zero for none.
     pub(super) fn cluster(self, shape: Shape) -> Result<Dim3> {
-        let asked = shape.attributes.has(Feature::Cluster).then_some(self.config.cluster);
-        let cluster = match (asked, self.settings.cluster()) {
+        let asked = shape.attributes.has(Attribute::Cluster).then_some(self.config.cluster);
+        let cluster = match (asked, self.settings.cluster) {
             (None, None) if self.kernel.needs_cluster => {
                 return Err(missing("a kernel compiled with explicit clusters"));
             }
@@ -38,17 +38,17 @@ impl<O: Occupancy + Copy> Judge<'_, O> {
 
     pub(super) fn cluster_fit(
         self,
-        attributes: Features,
+        attributes: Attributes,
         block: Footprint,
         cluster: Dim3,
     ) -> Result<ClusterFit> {
-        let policy = attributes.has(Feature::ClusterPolicy).then_some(self.config.cluster_policy);
+        let policy = attributes.has(Attribute::ClusterPolicy).then_some(self.config.cluster_policy);
         self.occupancy.clusters(block, cluster, policy)
     }
 
     pub(super) fn largest_allowed_cluster(self, shape: Shape) -> Result<u32> {
         let allowed = self.allows_non_portable(shape.attributes);
-        let cluster = self.settings.cluster().unwrap_or_else(|| {
+        let cluster = self.settings.cluster.unwrap_or_else(|| {
             // The answer for a shape that is too large is the largest that is not.
             Dim3::from(if allowed { u8::MAX.into() } else { PORTABLE_CLUSTER as u32 })
         });
@@ -56,26 +56,26 @@ impl<O: Occupancy + Copy> Judge<'_, O> {
         Ok(if fit.active == 0 { fit.largest } else { cluster.volume() as u32 })
     }
 
-    fn size_mode(self, attributes: Features) -> ClusterSizeMode {
-        if attributes.has(Feature::ClusterSizeMode) {
+    fn size_mode(self, attributes: Attributes) -> ClusterSizeMode {
+        if attributes.has(Attribute::ClusterSizeMode) {
             self.config.cluster_size_mode
         } else {
             ClusterSizeMode::Default
         }
     }
 
-    fn allows_non_portable(self, attributes: Features) -> bool {
+    fn allows_non_portable(self, attributes: Attributes) -> bool {
         match self.size_mode(attributes) {
             ClusterSizeMode::RequirePortable => false,
             ClusterSizeMode::AllowNonPortable => true,
             ClusterSizeMode::Default => {
-                self.config.non_portable_cluster || self.settings.non_portable_clusters()
+                self.config.non_portable_cluster || self.settings.non_portable_clusters
             }
         }
     }
 
     /// For a cluster that is empty or above the portable size.
-    fn check_unusual_size(self, attributes: Features, cluster: Dim3) -> Result<()> {
+    fn check_unusual_size(self, attributes: Attributes, cluster: Dim3) -> Result<()> {
         if let Some(axis) = cluster.axes().iter().position(|&size| size == 0) {
             let name = super::block::AXES[axis];
             return Err(error!(
@@ -114,7 +114,7 @@ impl<O: Occupancy + Copy> Judge<'_, O> {
             "cluster of {cluster} has {size} blocks, but with this kernel's launch bounds, \
              {threads} threads and {shared} bytes of dynamic shared memory a block, the most on \
              {} is {largest}; use a smaller cluster",
-            self.target
+            self.context
         )
         .numbers(size, largest)
     }

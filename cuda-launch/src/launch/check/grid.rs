@@ -1,14 +1,14 @@
 //! From a grid in any unit to a grid in blocks.
 
 use super::block::{AXES, in_range};
-use super::{Judge, Occupancy, Shape, cluster};
-use crate::config::{Dim3, Feature, Features, Grid, GridUnit};
+use super::{Checker, Occupancy, Shape, cluster};
+use crate::config::{Attribute, Attributes, Dim3, Grid, GridUnit};
 use crate::error::{Error, Result, error};
 
-impl<O: Occupancy + Copy> Judge<'_, O> {
+impl<O: Occupancy + Copy> Checker<'_, O> {
     /// The grid in blocks; all zero if there is nothing to launch.
     pub(super) fn grid(self, shape: Shape) -> Result<Dim3> {
-        let (step, step_name) = if shape.attributes.has(Feature::PreferredCluster) {
+        let (step, step_name) = if shape.attributes.has(Attribute::PreferredCluster) {
             (self.preferred_cluster(shape.cluster)?, "preferred cluster")
         } else {
             (if shape.cluster == Dim3::ZERO { Dim3::ONE } else { shape.cluster }, "cluster")
@@ -23,7 +23,7 @@ impl<O: Occupancy + Copy> Judge<'_, O> {
             _ => 0,
         };
         let size = in_blocks(grid, shape.block, shape.cluster, step, resident);
-        let limit = match self.target.device.max_grid {
+        let limit = match self.context.device.max_grid {
             // The driver divides its limit by the cluster, and still compares blocks with it.
             limit if self.kernel.grid_in_clusters => in_clusters(limit, shape.cluster),
             limit => limit,
@@ -42,14 +42,14 @@ impl<O: Occupancy + Copy> Judge<'_, O> {
             ClusterSize,
             "cannot fill {}: it holds {resident} such blocks at once, and they come in groups of \
              {size}; use a smaller cluster or block",
-            self.target
+            self.context
         )
         .numbers(size, resident))
     }
 
     #[cold]
     fn out_of_range(self, [x, y, z]: [u64; 3], limit: Dim3) -> Error {
-        let (device, limits) = (&self.target.device, limit.axes());
+        let (device, limits) = (&self.context.device, limit.axes());
         let axis = (0..2).find(|&axis| !in_range([x, y][axis], limits[axis])).unwrap_or(2);
         let (size, limit) = ([x, y, z][axis], limits[axis]);
         let (bound, way_out) = match size {
@@ -116,10 +116,9 @@ pub(super) fn divides(step: Dim3, blocks: Dim3) -> bool {
 }
 
 /// An empty cover launches nothing, so it cannot make anything that others would rely on.
-fn nothing(attributes: Features) -> Result<Dim3> {
-    let promised =
-        [Feature::ProgrammaticEvent, Feature::CompletionEvent, Feature::DeviceUpdatableNode];
-    match promised.into_iter().find(|&feature| attributes.has(feature)) {
+fn nothing(attributes: Attributes) -> Result<Dim3> {
+    let promised = Attributes::EVENTS.with(Attribute::DeviceUpdatableNode);
+    match (attributes & promised).iter().next().map(Attribute::feature) {
         None => Ok(Dim3::ZERO),
         Some(feature) => Err(error!(
             Grid,

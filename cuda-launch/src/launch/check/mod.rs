@@ -3,23 +3,23 @@
 //! Everything here is a function of the configuration, the stream's context and the kernel. What
 //! only the driver can tell comes in through [`Occupancy`].
 
-mod approval;
 mod attributes;
 mod block;
+mod cached_plan;
 mod cluster;
 mod grid;
 mod residency;
 mod shared;
 mod signature;
 
-pub(crate) use approval::{Approval, Usual};
 pub(crate) use attributes::{check_carveout, check_domain_map, check_window};
+pub(crate) use cached_plan::{CachedPlan, PlanKey};
 pub(crate) use signature::check_signature;
 
 use super::{Geometry, Plan};
-use crate::config::{ClusterPolicy, Dim3, Feature, Features, LaunchConfig};
+use crate::config::{Attribute, Attributes, ClusterPolicy, Dim3, Feature, LaunchConfig};
 use crate::error::Result;
-use crate::limits::{KernelLimits, KernelSettings, Target};
+use crate::limits::{ContextLimits, KernelLimits, KernelSettings};
 
 /// What one block takes of a multiprocessor.
 #[derive(Clone, Copy, Debug)]
@@ -53,11 +53,11 @@ pub(crate) trait Occupancy {
     fn best_block(&self, per_block: u32, per_thread: u32) -> Result<u32>;
 }
 
-/// The things that a launch is judged by.
+/// Checks one configuration for one kernel in one context.
 #[derive(Clone, Copy)]
-pub(crate) struct Judge<'a, O> {
+pub(crate) struct Checker<'a, O> {
     pub(crate) config: &'a LaunchConfig<'a>,
-    pub(crate) target: &'a Target,
+    pub(crate) context: &'a ContextLimits,
     pub(crate) kernel: &'a KernelLimits,
     pub(crate) settings: KernelSettings,
     pub(crate) occupancy: O,
@@ -66,18 +66,18 @@ pub(crate) struct Judge<'a, O> {
 /// A launch that has passed every check but those of its grid.
 #[derive(Clone, Copy)]
 struct Shape {
-    attributes: Features,
+    attributes: Attributes,
     block: Dim3,
     footprint: Footprint,
     /// All zero for none.
     cluster: Dim3,
 }
 
-impl<O: Occupancy + Copy> Judge<'_, O> {
+impl<O: Occupancy + Copy> Checker<'_, O> {
     pub(crate) fn check(self) -> Result<Plan> {
         let shape = self.shape()?;
         let blocks = self.grid(shape)?;
-        if shape.attributes.has(Feature::Cooperative) {
+        if shape.attributes.has(Attribute::Cooperative) {
             self.check_resident(shape, blocks)?;
         }
         let grid = if self.kernel.grid_in_clusters {
@@ -101,12 +101,12 @@ impl<O: Occupancy + Copy> Judge<'_, O> {
     }
 
     fn unclustered(self) -> Result<Shape> {
-        let attributes = attributes::negotiate(self.config, self.target, self.kernel)?;
+        let attributes = attributes::negotiate(self.config, self.context, self.kernel)?;
         let block = match self.config.block.0 {
             Some(block) => block,
             None => self.best_block(attributes)?,
         };
-        let threads = block::check(block, &self.target.device, self.kernel)?;
+        let threads = block::check(block, &self.context.device, self.kernel)?;
         let shared = self.shared_bytes(attributes, threads)?;
         Ok(Shape {
             attributes,
@@ -116,7 +116,7 @@ impl<O: Occupancy + Copy> Judge<'_, O> {
         })
     }
 
-    fn best_block(self, attributes: Features) -> Result<Dim3> {
+    fn best_block(self, attributes: Attributes) -> Result<Dim3> {
         // If one thread is too many, this says why. Otherwise both terms are known to be small.
         let with_one = self.shared_bytes(attributes, 1)?;
         let per_thread = self.config.shared_per_thread as u32;
@@ -144,7 +144,7 @@ impl<O: Occupancy + Copy> Judge<'_, O> {
 
     /// The most blocks that a cluster of this configuration may have. Grid and cluster are ignored.
     pub(crate) fn largest_cluster(self) -> Result<u32> {
-        self.target.device.require(Feature::Cluster, "this is")?;
+        self.context.device.require(Feature::Cluster, "this is")?;
         self.largest_allowed_cluster(self.unclustered()?)
     }
 }

@@ -1,10 +1,10 @@
 //! How many blocks are resident at once.
 
-use super::{Footprint, Judge, Occupancy, Shape};
-use crate::config::{Dim3, Feature};
+use super::{Checker, Footprint, Occupancy, Shape};
+use crate::config::{Attribute, Dim3};
 use crate::error::{Error, Result, error};
 
-impl<O: Occupancy + Copy> Judge<'_, O> {
+impl<O: Occupancy + Copy> Checker<'_, O> {
     pub(super) fn check_resident(self, shape: Shape, grid: Dim3) -> Result<()> {
         let resident = self.resident_blocks(shape)?;
         if grid.volume() <= resident { Ok(()) } else { Err(self.too_large(shape, grid, resident)) }
@@ -12,7 +12,7 @@ impl<O: Occupancy + Copy> Judge<'_, O> {
 
     pub(super) fn resident_blocks(self, shape: Shape) -> Result<u64> {
         let resident = self.as_the_driver_counts(shape, shape.footprint)?;
-        if shape.attributes.has(Feature::Carveout) {
+        if shape.attributes.has(Attribute::Carveout) {
             self.under_carveout(shape, resident)
         } else {
             Ok(resident)
@@ -21,7 +21,7 @@ impl<O: Occupancy + Copy> Judge<'_, O> {
 
     fn as_the_driver_counts(self, shape: Shape, block: Footprint) -> Result<u64> {
         let each = self.occupancy.blocks_per_multiprocessor(block)?;
-        let blocks = u64::from(each) * u64::from(self.target.multiprocessors);
+        let blocks = u64::from(each) * u64::from(self.context.multiprocessors);
         if shape.cluster.x == 0 {
             return Ok(blocks);
         }
@@ -33,8 +33,8 @@ impl<O: Occupancy + Copy> Judge<'_, O> {
     /// The most blocks on a multiprocessor that the launch's carveout allows.
     pub(super) fn carveout_bound(self, shape: Shape) -> Option<u64> {
         let shared = u64::from(shape.footprint.shared) + u64::from(self.kernel.static_shared);
-        let percent = shape.attributes.has(Feature::Carveout).then_some(self.config.carveout)?;
-        self.target.device.blocks_under_carveout(percent, shared)
+        let percent = shape.attributes.has(Attribute::Carveout).then_some(self.config.carveout)?;
+        self.context.device.blocks_under_carveout(percent, shared)
     }
 
     fn under_carveout(self, shape: Shape, resident: u64) -> Result<u64> {
@@ -43,25 +43,28 @@ impl<O: Occupancy + Copy> Judge<'_, O> {
             return Ok(resident);
         };
         if shape.cluster == Dim3::ZERO {
-            return Ok(each * u64::from(self.target.multiprocessors));
+            return Ok(each * u64::from(self.context.multiprocessors));
         }
         // Only the driver knows how clusters pack, so ask it about blocks that are just as scarce.
-        let shared =
-            self.target.device.shared_to_fit(each).saturating_sub(self.kernel.static_shared.into());
+        let shared = self
+            .context
+            .device
+            .shared_to_fit(each)
+            .saturating_sub(self.kernel.static_shared.into());
         let scarce = Footprint { shared: shared as u32, ..shape.footprint };
         Ok(self.as_the_driver_counts(shape, scarce)?.min(resident))
     }
 
     #[cold]
     fn too_large(self, shape: Shape, grid: Dim3, resident: u64) -> Error {
-        let (blocks, target, Footprint { threads, shared }) =
-            (grid.volume(), self.target, shape.footprint);
+        let (blocks, context, Footprint { threads, shared }) =
+            (grid.volume(), self.context, shape.footprint);
         let clusters = match shape.cluster {
             Dim3::ZERO => String::new(),
             cluster => format!(" in clusters of {cluster}"),
         };
         let facts = format!(
-            "cooperative grid of {grid} has {blocks} blocks, but {target} holds at most {resident} \
+            "cooperative grid of {grid} has {blocks} blocks, but {context} holds at most {resident} \
              at once, of {threads} threads and {shared} bytes of dynamic shared memory{clusters}"
         );
         let error = match self.as_the_driver_counts(shape, shape.footprint) {

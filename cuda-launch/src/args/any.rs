@@ -1,0 +1,175 @@
+//! Arguments for a list whose length is known only at run time.
+#![allow(unsafe_code)]
+
+use std::alloc::Layout;
+use std::ffi::c_void;
+use std::mem::MaybeUninit;
+use std::sync::Arc;
+use std::{fmt, ptr};
+
+use smallvec::SmallVec;
+
+use super::values::Plain;
+use super::{ArgSink, Dynamic, sealed};
+use crate::error::Result;
+use crate::memory::{Access, Buffer, Slice, SliceMut, TensorMap};
+use crate::stream::Arguments;
+
+/// One argument of any type. A reference to a slice, array or `Vec` of them launches
+/// a [`Dynamic`] kernel.
+///
+/// Buffers, slices, tensor maps and `bool` convert with `into`.
+///
+/// ```no_run
+/// # use cuda_launch::{AnyArg, Context, Dynamic, LaunchConfig};
+/// # let stream = Context::new(0)?.new_stream()?;
+/// # let store = stream.context().load_ptx("")?.kernel::<Dynamic>("store")?;
+/// let mut out = stream.zeros::<u32>(1)?;
+/// let arguments = vec![AnyArg::from(&mut out), AnyArg::value(7u32)];
+/// // SAFETY: the kernel stores its second argument through its first.
+/// unsafe { stream.launch(&store, &LaunchConfig::new(1, 1), &arguments)? };
+/// # Ok::<(), cuda_launch::Error>(())
+/// ```
+#[derive(Clone)]
+pub struct AnyArg<'a> {
+    bytes: Bytes<'a>,
+    layout: Layout,
+    memory: Option<Memory<'a>>,
+}
+
+/// What an argument points to.
+#[derive(Clone, Copy)]
+enum Memory<'a> {
+    Slice(Slice<'a, u8>, Access),
+    TensorMap(&'a TensorMap),
+}
+
+#[derive(Clone)]
+enum Bytes<'a> {
+    Inline(MaybeUninit<u128>),
+    Shared(Arc<dyn Send + Sync>),
+    Borrowed(&'a (dyn Sync + 'a)),
+    Raw(&'a [u8]),
+}
+
+impl<'a> AnyArg<'a> {
+    /// A copy of `value`. Above 16 bytes this allocates.
+    pub fn value<T: Plain>(value: T) -> Self {
+        let bytes = if size_of::<T>() <= size_of::<u128>() && align_of::<T>() <= align_of::<u128>()
+        {
+            let mut inline = MaybeUninit::<u128>::zeroed();
+            // SAFETY: the space is large enough and aligned, as just checked.
+            unsafe { inline.as_mut_ptr().cast::<T>().write(value) };
+            Bytes::Inline(inline)
+        } else {
+            Bytes::Shared(Arc::new(value))
+        };
+        Self { bytes, layout: Layout::new::<T>(), memory: None }
+    }
+
+    /// An argument that is exactly these bytes.
+    pub fn bytes(bytes: &'a [u8]) -> Self {
+        Self { bytes: Bytes::Raw(bytes), layout: Layout::for_value(bytes), memory: None }
+    }
+
+    fn pointer<T>(slice: Slice<'a, T>, access: Access) -> Self {
+        let memory = Some(Memory::Slice(slice.as_bytes(), access));
+        Self { memory, ..Self::value(slice.as_ptr().as_raw()) }
+    }
+
+    #[inline]
+    fn as_ptr(&self) -> *mut c_void {
+        let pointer: *const c_void = match &self.bytes {
+            Bytes::Inline(inline) => inline.as_ptr().cast(),
+            Bytes::Shared(shared) => Arc::as_ptr(shared).cast(),
+            Bytes::Borrowed(borrowed) => ptr::from_ref(*borrowed).cast(),
+            Bytes::Raw(raw) => raw.as_ptr().cast(),
+        };
+        pointer.cast_mut()
+    }
+}
+
+impl From<bool> for AnyArg<'_> {
+    fn from(value: bool) -> Self {
+        Self::value(u8::from(value))
+    }
+}
+
+impl<'a, T> From<Slice<'a, T>> for AnyArg<'a> {
+    fn from(slice: Slice<'a, T>) -> Self {
+        Self::pointer(slice, Access::Read)
+    }
+}
+
+impl<'a, T> From<SliceMut<'a, T>> for AnyArg<'a> {
+    fn from(slice: SliceMut<'a, T>) -> Self {
+        Self::pointer(slice.0, Access::Write)
+    }
+}
+
+impl<'a, T> From<&'a Buffer<T>> for AnyArg<'a> {
+    fn from(buffer: &'a Buffer<T>) -> Self {
+        Slice::from(buffer).into()
+    }
+}
+
+impl<'a, T> From<&'a mut Buffer<T>> for AnyArg<'a> {
+    fn from(buffer: &'a mut Buffer<T>) -> Self {
+        SliceMut::from(buffer).into()
+    }
+}
+
+impl<'a> From<&'a TensorMap> for AnyArg<'a> {
+    fn from(map: &'a TensorMap) -> Self {
+        let raw = map.as_raw();
+        Self {
+            bytes: Bytes::Borrowed(raw),
+            layout: Layout::for_value(raw),
+            memory: Some(Memory::TensorMap(map)),
+        }
+    }
+}
+
+pub trait List {
+    fn items(&self) -> &[AnyArg<'_>];
+}
+
+macro_rules! lists {
+    ($([$($generics:tt)*] $list:ty),*) => {$(
+        impl<$($generics)*> List for $list {
+            fn items(&self) -> &[AnyArg<'_>] {
+                self
+            }
+        }
+    )*};
+}
+
+lists!([] [AnyArg<'_>], [] Vec<AnyArg<'_>>, [const N: usize] [AnyArg<'_>; N]);
+
+impl<'a, L: List + ?Sized> sealed::Args<'a, Dynamic> for &L {
+    fn lower<R>(
+        self,
+        to: &mut ArgSink<'a, '_>,
+        then: impl FnOnce(Arguments<'_>) -> Result<R>,
+    ) -> Result<R> {
+        let (mut pointers, mut layouts) = (SmallVec::<[_; 64]>::new(), SmallVec::<[_; 64]>::new());
+        for (index, argument) in self.items().iter().enumerate() {
+            match argument.memory {
+                Some(Memory::Slice(slice, access)) => {
+                    _ = slice.argument_for(to.user, access, index)?
+                }
+                Some(Memory::TensorMap(map)) => map.check_reach(to.user.stream.context(), index)?,
+                None => {}
+            }
+            pointers.push(argument.as_ptr());
+            layouts.push(argument.layout);
+        }
+        then(Arguments { pointers: &pointers, layouts: &layouts })
+    }
+}
+
+impl fmt::Debug for AnyArg<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "AnyArg({} bytes)", self.layout.size())
+    }
+}

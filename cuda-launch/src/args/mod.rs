@@ -1,0 +1,289 @@
+//! Kernel signatures, and the arguments that fit them.
+//!
+//! Each public trait is sealed by a twin in [`sealed`] that has the methods.
+
+mod any;
+pub(crate) mod bytes;
+pub(crate) mod values;
+
+pub use any::AnyArg;
+
+use std::alloc::Layout;
+
+use crate::error::Result;
+use crate::kernel::FunctionState;
+use crate::launch::check::check_signature;
+use crate::memory::MemoryUser;
+use crate::stream::Arguments;
+use values::{DevicePtr, Plain};
+
+/// A type in a kernel's signature: a [`Plain`] type, `bool`, `*const T`, `*mut T` or
+/// [`TensorMap`](crate::TensorMap).
+pub trait Param: sealed::Param {}
+
+/// The parameters of a kernel: a tuple of up to 24 [`Param`]s, or [`Dynamic`].
+pub trait Signature: sealed::Signature {}
+
+/// A value that can be passed for the parameter `P`.
+///
+/// | parameter | arguments |
+/// |---|---|
+/// | a [`Plain`] type, `bool` | that type |
+/// | `*mut T` | `&mut Buffer<T>`, `SliceMut<T>`, `&mut SliceMut<T>`, `&mut PinnedBuffer<T>`, `DevicePtr<T>` |
+/// | `*const T` | those, and `&Buffer<T>`, `Slice<T>`, `&SliceMut<T>`, `&PinnedBuffer<T>` |
+/// | either pointer | `DevicePtr::NULL`, or an `Option` of its arguments, where `None` is null |
+/// | `TensorMap` | `&TensorMap` |
+/// | [`Dynamic`] | any of the above |
+///
+/// The lifetime is how long the argument must live: only cudarc's memory is bound by it.
+pub trait Arg<'a, P>: sealed::Arg<'a, P> {}
+
+/// The arguments for a kernel of signature `S`: a tuple with an [`Arg`] for each parameter.
+///
+/// A [`Dynamic`] kernel takes any tuple, or a list of [`AnyArg`](crate::AnyArg).
+pub trait Args<'a, S>: sealed::Args<'a, S> {}
+
+impl<T: sealed::Param> Param for T {}
+impl<T: sealed::Signature> Signature for T {}
+impl<'a, P, T: sealed::Arg<'a, P>> Arg<'a, P> for T {}
+impl<'a, S, T: sealed::Args<'a, S>> Args<'a, S> for T {}
+
+/// The signature of a kernel whose parameters are known only at run time.
+///
+/// Its arguments are compared with the kernel's parameters at each launch.
+#[derive(Debug)]
+pub enum Dynamic {}
+
+pub(crate) mod sealed {
+    use super::{Arguments, Layout, MemoryUser, Result};
+
+    /// Where arguments are going.
+    #[allow(missing_debug_implementations)]
+    pub struct ArgSink<'a, 'u> {
+        pub(crate) user: MemoryUser<'u>,
+        #[cfg(feature = "cudarc")]
+        pub(crate) lender: Option<&'a cudarc::driver::CudaStream>,
+        /// Dropped once the work is enqueued, which is when cudarc records its events.
+        #[cfg(feature = "cudarc")]
+        pub(crate) guards: std::mem::ManuallyDrop<
+            Option<smallvec::SmallVec<[cudarc::driver::SyncOnDrop<'a>; 24]>>,
+        >,
+        /// Keeps the lifetime invariant whatever the features.
+        pub(super) lifetime: std::marker::PhantomData<fn(&'a ()) -> &'a ()>,
+    }
+
+    pub trait Param {
+        #[doc(hidden)]
+        const LAYOUT: Layout;
+    }
+
+    #[diagnostic::on_unimplemented(
+        message = "`{Self}` is no kernel signature",
+        note = "a signature is a tuple of parameter types, or `Dynamic`; a single one is written `(T,)`"
+    )]
+    pub trait Signature: 'static {
+        /// `None` for a signature known only at run time.
+        #[doc(hidden)]
+        const LAYOUTS: Option<&'static [Layout]>;
+    }
+
+    #[diagnostic::on_unimplemented(
+        message = "`{Self}` cannot be passed for a kernel parameter `{P}`",
+        note = "a number must have exactly the parameter's type, and `*mut T` takes `&mut` memory"
+    )]
+    pub trait Arg<'a, P> {
+        /// The bytes that the kernel gets.
+        #[doc(hidden)]
+        type Raw: Copy;
+
+        #[doc(hidden)]
+        fn lower(self, to: &mut ArgSink<'a, '_>, index: usize) -> Result<Self::Raw>;
+    }
+
+    /// An argument that is a device address, so that `None` can stand for null.
+    pub trait Pointer {}
+
+    #[diagnostic::on_unimplemented(
+        message = "`{Self}` is no argument list for the signature `{S}`",
+        note = "arguments are a tuple with one entry for each parameter; a single one is written `(x,)`"
+    )]
+    pub trait Args<'a, S> {
+        /// Calls `then` with a pointer to each argument's bytes, and their layouts.
+        #[doc(hidden)]
+        fn lower<R>(
+            self,
+            to: &mut ArgSink<'a, '_>,
+            then: impl FnOnce(Arguments<'_>) -> Result<R>,
+        ) -> Result<R>;
+    }
+}
+
+pub(crate) use sealed::ArgSink;
+
+// By hand, so that a launch without cudarc's memory compiles to no trace of the guards.
+#[cfg(feature = "cudarc")]
+impl Drop for ArgSink<'_, '_> {
+    #[inline(always)]
+    fn drop(&mut self) {
+        if self.guards.is_some() {
+            drop(self.guards.take());
+        }
+    }
+}
+
+impl<'a, 'u> ArgSink<'a, 'u> {
+    #[inline(always)]
+    pub(crate) fn new(user: MemoryUser<'u>) -> Self {
+        Self {
+            user,
+            #[cfg(feature = "cudarc")]
+            lender: None,
+            #[cfg(feature = "cudarc")]
+            guards: Default::default(),
+            lifetime: std::marker::PhantomData,
+        }
+    }
+
+    /// Keeps cudarc's guards beyond the life of the user that they were taken for.
+    pub(crate) fn moved_to(#[allow(unused_mut)] mut self, user: MemoryUser<'a>) -> ArgSink<'a, 'a> {
+        #[allow(unused_mut)]
+        let mut moved = ArgSink::new(user);
+        #[cfg(feature = "cudarc")]
+        std::mem::swap(&mut moved.guards, &mut self.guards);
+        moved
+    }
+}
+
+/// Checks the arguments, and calls `then` with a pointer to each. Any error names the kernel.
+#[inline(always)]
+pub(crate) fn with_arguments<'a, S: Signature, R>(
+    function: &FunctionState,
+    args: impl Args<'a, S>,
+    to: &mut ArgSink<'a, '_>,
+    then: impl FnOnce(Arguments<'_>) -> Result<R>,
+) -> Result<R> {
+    let result = args.lower(
+        to,
+        #[inline(always)]
+        |arguments| {
+            // A typed signature was compared once, when the kernel was loaded.
+            if S::LAYOUTS.is_none() {
+                check_signature(arguments.layouts, &function.limits)?;
+            }
+            then(arguments)
+        },
+    );
+    result.map_err(|error| function.with_kernel_name(error))
+}
+
+impl<T: Plain> sealed::Param for T {
+    const LAYOUT: Layout = Layout::new::<T>();
+}
+
+impl sealed::Param for bool {
+    const LAYOUT: Layout = Layout::new::<bool>();
+}
+
+impl<T> sealed::Param for *const T {
+    const LAYOUT: Layout = Layout::new::<u64>();
+}
+
+impl<T> sealed::Param for *mut T {
+    const LAYOUT: Layout = Layout::new::<u64>();
+}
+
+impl sealed::Signature for Dynamic {
+    const LAYOUTS: Option<&'static [Layout]> = None;
+}
+
+/// Implements `Arg` for one argument type and each of several parameter types.
+macro_rules! arg {
+    ($generics:tt $type:ty => $($parameter:ty),+; $raw:ty, $lower:expr) => {$(
+        $crate::args::arg!(@one $generics $type, $parameter, $raw, $lower);
+    )+};
+    (@one [$($generics:tt)*] $type:ty, $parameter:ty, $raw:ty, $lower:expr) => {
+        impl<'to, $($generics)*> $crate::args::sealed::Arg<'to, $parameter> for $type {
+            type Raw = $raw;
+
+            #[inline(always)]
+            fn lower(
+                self,
+                to: &mut $crate::args::ArgSink<'to, '_>,
+                index: usize,
+            ) -> $crate::Result<$raw> {
+                let lower: fn(Self, &mut $crate::args::ArgSink<'to, '_>, usize) -> _ = $lower;
+                lower(self, to, index)
+            }
+        }
+    };
+}
+
+pub(crate) use arg;
+
+arg!([T: Plain] T => T, Dynamic; T, |value, _, _| Ok(value));
+arg!([] bool => bool, Dynamic; bool, |value, _, _| Ok(value));
+arg!([T] DevicePtr<T> => *const T, *mut T; u64, |pointer, _, _| Ok(pointer.as_raw()));
+#[cfg(feature = "bytemuck")]
+arg!([T: bytemuck::Pod] T => values::Pod<T>; T, |value, _, _| Ok(value));
+
+impl<T> sealed::Pointer for DevicePtr<T> {}
+
+arg!([T, A: sealed::Pointer + sealed::Arg<'to, *const T, Raw = u64>] Option<A> => *const T; u64, or_null);
+arg!([T, A: sealed::Pointer + sealed::Arg<'to, *mut T, Raw = u64>] Option<A> => *mut T; u64, or_null);
+arg!([A: sealed::Pointer + sealed::Arg<'to, Dynamic, Raw = u64>] Option<A> => Dynamic; u64, or_null);
+
+#[inline(always)]
+fn or_null<'a, P, A>(pointer: Option<A>, to: &mut ArgSink<'a, '_>, index: usize) -> Result<u64>
+where
+    A: sealed::Arg<'a, P, Raw = u64>,
+{
+    pointer.map_or(Ok(0), |pointer| pointer.lower(to, index))
+}
+
+macro_rules! tuple {
+    ($($parameter:ident $argument:ident $index:tt)*) => {
+        impl<$($parameter: Param + 'static),*> sealed::Signature for ($($parameter,)*) {
+            const LAYOUTS: Option<&'static [Layout]> = Some(&[$($parameter::LAYOUT),*]);
+        }
+
+        tuple!(@args [$($parameter,)*] ($($parameter,)*); $($argument $parameter $index)*);
+        tuple!(@args [] Dynamic; $($argument Dynamic $index)*);
+    };
+    (@args [$($generic:ident,)*] $signature:ty; $($argument:ident $parameter:ident $index:tt)*) => {
+        impl<'a, $($generic,)* $($argument: Arg<'a, $parameter>),*> sealed::Args<'a, $signature>
+            for ($($argument,)*)
+        {
+            #[inline(always)]
+            #[allow(unused_variables, clippy::let_unit_value)]
+            fn lower<R>(
+                self,
+                to: &mut ArgSink<'a, '_>,
+                then: impl FnOnce(Arguments<'_>) -> Result<R>,
+            ) -> Result<R> {
+                let raw = ($(self.$index.lower(to, $index)?,)*);
+                then(Arguments {
+                    pointers: &[$((&raw const raw.$index).cast_mut().cast()),*],
+                    layouts: const { &[$(Layout::new::<$argument::Raw>()),*] },
+                })
+            }
+        }
+    };
+}
+
+/// Calls `tuple!` for every prefix of the list.
+macro_rules! tuples {
+    ([$($done:tt)*]) => {
+        tuple!($($done)*);
+    };
+    ([$($done:tt)*] $parameter:ident $argument:ident $index:tt $($rest:tt)*) => {
+        tuple!($($done)*);
+        tuples!([$($done)* $parameter $argument $index] $($rest)*);
+    };
+}
+
+tuples! {
+    []
+    P0 A0 0 P1 A1 1 P2 A2 2 P3 A3 3 P4 A4 4 P5 A5 5 P6 A6 6 P7 A7 7
+    P8 A8 8 P9 A9 9 P10 A10 10 P11 A11 11 P12 A12 12 P13 A13 13 P14 A14 14 P15 A15 15
+    P16 A16 16 P17 A17 17 P18 A18 18 P19 A19 19 P20 A20 20 P21 A21 21 P22 A22 22 P23 A23 23
+}

@@ -1,0 +1,215 @@
+//! What a batch tells of its last run: why it took its route, what was patched, and its graph.
+
+use std::fmt::{self, Write};
+
+use super::recording::{Recording, same_attributes};
+use super::step::Step;
+use super::{Batch, PlainReason, Report, Route, topology};
+use crate::error::Error;
+
+/// Why a batch's last run went as it did, from [`Batch::explain`]. It displays as a few lines.
+///
+/// ```no_run
+/// # use cuda_launch::{Batch, Context, Queue};
+/// # let stream = Context::new(0)?.new_stream()?;
+/// # let (mut batch, mut counts) = (Batch::new(&stream), stream.zeros::<u32>(4)?);
+/// batch.run(|on| on.fill(&mut counts, 1))?;
+/// if let Some(explanation) = batch.explain() {
+///     println!("{explanation}");
+///     for change in explanation.changes() {
+///         println!("{} had new {:?}", change.name(), change.parts());
+///     }
+/// }
+/// # Ok::<(), cuda_launch::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct Explanation {
+    report: Report,
+    /// The index of an operation, and what is new about it.
+    difference: Option<(Option<usize>, String)>,
+    refusal: Option<Error>,
+    changes: Vec<Change>,
+}
+
+/// One operation whose node was patched. [`Explanation`] has an example.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Change {
+    operation: usize,
+    name: String,
+    parts: Vec<ChangedPart>,
+}
+
+/// What differed in an operation from the run before. [`Explanation`] has an example.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum ChangedPart {
+    /// A launch's grid.
+    Grid,
+    /// A launch's block.
+    Block,
+    /// A launch's dynamic shared memory.
+    SharedMemory,
+    /// The argument at this index. Index 59 stands for all from there on.
+    Argument(usize),
+    /// The addresses, size or value of a copy, a fill or a loop, or newly captured foreign work.
+    Values,
+}
+
+impl Explanation {
+    /// For a run of a new shape: the index of the first operation in which it differs from the most
+    /// similar run that the batch remembers.
+    pub fn first_difference(&self) -> Option<usize> {
+        self.difference.as_ref()?.0
+    }
+
+    /// For a replayed run: the operations that were patched, in order.
+    pub fn changes(&self) -> &[Change] {
+        &self.changes
+    }
+}
+
+impl Change {
+    /// The operation's index in its run, from 0.
+    pub fn operation(&self) -> usize {
+        self.operation
+    }
+
+    /// The kernel's name, or the kind of any other operation.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// What differed.
+    pub fn parts(&self) -> &[ChangedPart] {
+        &self.parts
+    }
+}
+
+impl fmt::Display for Explanation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let operations = self.report.operations;
+        match self.report.route {
+            Route::Plain(reason) => write!(f, "{operations} operations went one by one: {reason}")?,
+            Route::Built => write!(f, "{operations} operations went as a new graph")?,
+            Route::Replayed(patched) => {
+                let patcher = if self.report.patched_on_device { "device" } else { "host" };
+                write!(
+                    f,
+                    "{operations} operations were replayed, {patched} patched by the {patcher}"
+                )?;
+            }
+        }
+        self.refusal.iter().try_for_each(|error| write!(f, "\n  {error}"))?;
+        self.difference.iter().try_for_each(|(_, text)| write!(f, "\n  {text}"))?;
+        self.changes.iter().try_for_each(|Change { operation, name, parts }| {
+            write!(f, "\n  operation {operation} ({name}): {parts:?}")
+        })
+    }
+}
+
+/// Where `now` departs from `before`. `None` if their shapes are the same.
+fn difference(now: &Recording, before: &Recording) -> Option<(Option<usize>, String)> {
+    let at = now.common_start(before);
+    let operation = now.steps().take(at).filter(|step| step.is_operation()).count();
+    let text = match (now.entries.get(at), before.entries.get(at)) {
+        (None, None) if same_attributes(&now.inherited, &before.inherited) => return None,
+        (None, None) => return Some((None, "the stream's attributes have changed".to_owned())),
+        (None, Some(old)) => format!("is missing, and was `{}`", old.step),
+        (Some(new), None) => format!("is `{}`, where the run used to end", new.step),
+        (Some(new), Some(old)) => match (&new.step, &old.step) {
+            (Step::Launch(ours), Step::Launch(theirs))
+                if ours.function.id == theirs.function.id =>
+            {
+                let describe = crate::launch::marshal::describe;
+                match (describe(now.attributes(ours)), describe(before.attributes(theirs))) {
+                    (ours, theirs) if ours != theirs => {
+                        format!("is `{}`{ours}, and was `{}`{theirs}", new.step, old.step)
+                    }
+                    _ => format!(
+                        "is `{}`, with another value of an attribute or a setting",
+                        new.step
+                    ),
+                }
+            }
+            (new, old) if new.to_string() == old.to_string() => {
+                format!("is another `{new}` than before")
+            }
+            (new, old) => format!("is `{new}`, and was `{old}`"),
+        },
+    };
+    Some((Some(operation), format!("operation {operation} {text}")))
+}
+
+impl Batch {
+    /// Why the last run did not replay a graph, or what it patched. `None` before the first run,
+    /// and after one that failed.
+    pub fn explain(&self) -> Option<Explanation> {
+        let (history, report, recording) =
+            (&self.history, self.history.last_report?, self.last_recording()?);
+        let graph = history.last_graph.and_then(|index| history.cache.graphs().nth(index));
+        let mut explanation =
+            Explanation { report, difference: None, refusal: None, changes: Vec::new() };
+        match report.route {
+            Route::Plain(PlainReason::NewShape | PlainReason::TooManyShapes) => {
+                let known =
+                    history.cache.graphs().map(|graph| &graph.recording).chain([&history.previous]);
+                let nearest = known
+                    .filter(|it| !it.entries.is_empty())
+                    .max_by_key(|it| recording.common_start(it));
+                explanation.difference = nearest.and_then(|nearest| difference(recording, nearest));
+            }
+            Route::Plain(PlainReason::GraphRefused) => {
+                explanation.refusal.clone_from(&history.cache.last_refusal)
+            }
+            Route::Replayed(_) => {
+                let patched = recording
+                    .steps()
+                    .zip(&graph?.last_patches)
+                    .filter(|(step, _)| step.is_operation());
+                let changed = patched.enumerate().filter(|(_, (_, changes))| !changes.is_empty());
+                explanation.changes =
+                    Vec::from_iter(changed.map(|(operation, (step, changes))| Change {
+                        operation,
+                        name: step.to_string(),
+                        parts: changes.parts(),
+                    }));
+            }
+            _ => {}
+        }
+        Some(explanation)
+    }
+
+    /// The last run as a graph in Graphviz's DOT language, whether or not it went as one. Dashed
+    /// edges are those of PDL, and dotted ones lead into a loop's body. `None` as for
+    /// [`explain`](Self::explain).
+    pub fn to_dot(&self) -> Option<String> {
+        let recording = self.last_recording()?;
+        let mut dot = String::from("digraph batch {\n    node [shape=box];\n");
+        let places = recording.entries.iter().zip(topology::places(recording)).enumerate();
+        for (index, (entry, place)) in places.filter(|(_, (entry, _))| entry.step.is_operation()) {
+            let mut label = entry.step.to_string().replace('\\', "\\\\").replace('"', "\\\"");
+            if entry.step.as_launch().is_some() {
+                let geometry = recording.geometry(entry);
+                let _ = write!(label, "\\n{} by {}", geometry.grid, geometry.block);
+            }
+            let _ = writeln!(dot, "    n{index} [label=\"{label}\"];");
+            let style = if place.overlaps { " [style=dashed, label=\"PDL\"]" } else { "" };
+            for earlier in &place.after {
+                let _ = writeln!(dot, "    n{earlier} -> n{index}{style};");
+            }
+            if let Some(body_of) = place.body_of.filter(|_| place.after.is_empty()) {
+                let _ = writeln!(dot, "    n{body_of} -> n{index} [style=dotted, label=\"body\"];");
+            }
+        }
+        Some(dot + "}\n")
+    }
+
+    fn last_recording(&self) -> Option<&Recording> {
+        let history = &self.history;
+        history.last_report?;
+        match history.last_graph {
+            Some(index) => history.cache.graphs().nth(index).map(|graph| &graph.recording),
+            None => Some(&history.fresh),
+        }
+    }
+}

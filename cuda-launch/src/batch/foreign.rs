@@ -1,0 +1,191 @@
+//! Other libraries' work, captured into graphs of its own.
+#![allow(unsafe_code)]
+
+use std::any::Any;
+use std::collections::HashMap;
+use std::hash::{BuildHasher, Hash, RandomState};
+use std::sync::{Arc, OnceLock};
+
+use crate::config::Handle;
+use crate::context::{Context, RecordingGuard};
+use crate::driver::{explain_failure, output};
+use crate::error::{Result, error};
+use crate::stream::{Executable, ForeignResult, NON_BLOCKING, Stream, Template, foreign_failure};
+use crate::sys;
+
+/// A key is forgotten after so many runs without it.
+const IDLE_RUNS: u64 = 64;
+
+/// What one closure enqueued.
+pub(super) struct ForeignWork {
+    /// Differs from that of any other work in the batch.
+    pub(super) id: u64,
+    pub(super) graph: Arc<Template>,
+    pub(super) nodes: usize,
+    /// Made when a run without a graph first needs it.
+    executable: OnceLock<Executable>,
+}
+
+impl ForeignWork {
+    /// The work as a graph that can be launched by itself.
+    pub(super) fn executable(&self) -> Result<&Executable> {
+        if let Some(executable) = self.executable.get() {
+            return Ok(executable);
+        }
+        let made = self.graph.clone().instantiate(false);
+        let made = made.map_err(|error| error.during("the foreign work cannot be run"))?;
+        Ok(self.executable.get_or_init(|| made))
+    }
+}
+
+/// A batch's means of capturing foreign work, and the work that it keeps by key.
+#[derive(Default)]
+pub(super) struct ForeignCaptures {
+    /// Nobody else has this stream, so no other thread's work can end up in the capture.
+    stream: Option<PrivateStream>,
+    /// The run in which the stream last got the attributes of the batch's stream.
+    attributes_from_run: u64,
+    by_hash: HashMap<u64, Vec<Keyed>>,
+    hasher: RandomState,
+    next_id: u64,
+    run: u64,
+}
+
+struct Keyed {
+    key: Box<dyn Any + Send + Sync>,
+    work: Arc<ForeignWork>,
+    last_run: u64,
+}
+
+struct PrivateStream {
+    handle: Handle<sys::CUstream_st>,
+    context: Context,
+}
+
+impl ForeignCaptures {
+    pub(super) fn begin_run(&mut self) {
+        self.run += 1;
+        if self.run.is_multiple_of(IDLE_RUNS) {
+            self.by_hash.retain(|_, keys| {
+                keys.retain(|keyed| self.run - keyed.last_run <= IDLE_RUNS);
+                !keys.is_empty()
+            });
+        }
+    }
+
+    pub(super) fn capture_once<K: Hash + Eq + Send + Sync + 'static>(
+        &mut self,
+        stream: &Stream,
+        key: K,
+        enqueue: impl FnOnce(sys::CUstream) -> ForeignResult,
+    ) -> Result<Arc<ForeignWork>> {
+        let (hash, last_run) = (self.hasher.hash_one(&key), self.run);
+        let mut same_hash = self.by_hash.get_mut(&hash).into_iter().flatten();
+        if let Some(known) = same_hash.find(|known| known.key.downcast_ref() == Some(&key)) {
+            known.last_run = last_run;
+            return Ok(known.work.clone());
+        }
+        let work = self.capture(stream, enqueue)?;
+        let keyed = Keyed { key: Box::new(key), work: work.clone(), last_run };
+        self.by_hash.entry(hash).or_default().push(keyed);
+        Ok(work)
+    }
+
+    pub(super) fn capture(
+        &mut self,
+        stream: &Stream,
+        enqueue: impl FnOnce(sys::CUstream) -> ForeignResult,
+    ) -> Result<Arc<ForeignWork>> {
+        let (context, raw) = (stream.context(), self.private_stream(stream)?);
+        // This keeps other threads from waiting for the whole context, which would spoil the capture.
+        let _guard = RecordingGuard::open(context, true);
+        let graph = context.with_current(|| {
+            let capture = OpenForeignCapture::begin(context, raw)?;
+            let outcome = enqueue(raw);
+            match (capture.end(), outcome) {
+                (Err(error), _) if error.is_fault() => Err(error),
+                (Ok(graph), outcome) => outcome.map(|()| graph).map_err(foreign_failure),
+                (Err(error), outcome) => {
+                    let own = outcome.err().map(|own| format!(", and it failed with: {own}"));
+                    Err(error!(
+                        Capture,
+                        "the foreign work cannot be captured ({error}){}; if it waits for its stream \
+                         or uses the default stream, run it before or after the batch",
+                        own.unwrap_or_default()
+                    )
+                    .with_code(error.code()))
+                }
+            }
+        })??;
+        self.next_id += 1;
+        let (id, nodes) = (self.next_id, graph.node_count()?);
+        Ok(Arc::new(ForeignWork { id, graph: Arc::new(graph), nodes, executable: OnceLock::new() }))
+    }
+
+    fn private_stream(&mut self, like: &Stream) -> Result<sys::CUstream> {
+        let context = like.context();
+        let raw = match &self.stream {
+            Some(stream) => stream.handle.0,
+            None => context.enter(|api| {
+                // SAFETY: the output is a local.
+                let raw =
+                    output(|new| unsafe { api.cuStreamCreateWithPriority(new, NON_BLOCKING, 0) })?;
+                self.stream = Some(PrivateStream { handle: Handle(raw), context: context.clone() });
+                Ok(raw)
+            })?,
+        };
+        if self.attributes_from_run != self.run {
+            // SAFETY: both streams are live, and of one context.
+            like.gated(|api| Ok(unsafe { api.cuStreamCopyAttributes(raw, like.as_raw()) }?))?;
+            self.attributes_from_run = self.run;
+        }
+        Ok(raw)
+    }
+}
+
+/// Ends the capture even if the closure panics. The context is current for as long as it lives.
+struct OpenForeignCapture<'c> {
+    context: &'c Context,
+    stream: sys::CUstream,
+}
+
+impl<'c> OpenForeignCapture<'c> {
+    fn begin(context: &'c Context, stream: sys::CUstream) -> Result<Self> {
+        // Libraries allocate on their first call, which the other modes forbid.
+        let mode = sys::CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_RELAXED;
+        // SAFETY: the stream is live, and no other thread has it.
+        unsafe { context.api().cuStreamBeginCapture_v2(stream, mode)? };
+        Ok(Self { context, stream })
+    }
+
+    fn end(self) -> Result<Template> {
+        let ended = self.end_in_driver();
+        if ended.is_ok() {
+            std::mem::forget(self);
+        }
+        ended
+    }
+
+    fn end_in_driver(&self) -> Result<Template> {
+        let (context, api) = (self.context, self.context.api());
+        // SAFETY: the stream is live, and the graph that comes out is ours.
+        unsafe {
+            let graph = output(|graph| api.cuStreamEndCapture(self.stream, graph));
+            Ok(Template::adopt(context, graph.map_err(|call| explain_failure(context, call))?))
+        }
+    }
+}
+
+impl Drop for OpenForeignCapture<'_> {
+    fn drop(&mut self) {
+        // After a failed end the capture may be over already, and then this fails too.
+        let _ = self.end_in_driver();
+    }
+}
+
+impl Drop for PrivateStream {
+    fn drop(&mut self) {
+        // SAFETY: we made the stream, and it never has real work.
+        let _ = self.context.call(|api| unsafe { api.cuStreamDestroy_v2(self.handle.0) });
+    }
+}

@@ -1,0 +1,245 @@
+//! The graph of one shape: building it, choosing who patches it, and launching it.
+#![allow(unsafe_code)]
+
+use std::sync::Arc;
+
+use super::device_patch::DevicePatcher;
+use super::helper_kernels::HelperKernels;
+use super::nodes::Nodes;
+use super::recording::{Pointers, Recording};
+use super::step::Step;
+use super::{Changes, Report};
+use crate::config::{Attribute, Feature};
+use crate::driver::output;
+use crate::error::{Error, Result};
+use crate::stream::{EventState, Executable, Stream, Template};
+use crate::sys::Api;
+
+/// The device takes over the patching once so many runs in a row have each changed as much as
+/// [`BUSY_COST`] plain nodes. Below that, the extra node costs about as much as it saves.
+const BUSY_RUNS: u32 = 3;
+const BUSY_COST: usize = 32;
+/// For the host, a new grid costs as much as new arguments for so many nodes.
+const GRID_COST: usize = 5;
+/// The host takes over again after so many runs in a row with nothing for the device to do.
+const QUIET_RUNS: u32 = 64;
+/// After so many busy runs, loading the patch kernel is worth waiting for the batch's own stream.
+const IMPATIENT_RUNS: u32 = 16;
+
+pub(super) struct BatchGraph {
+    built: Built,
+    /// What each node holds, or will once it is patched. It is dropped after the graph, since it
+    /// holds the kernels.
+    pub(super) recording: Recording,
+    pub(super) counts: Report,
+    /// What the last run patched in each entry. Empty if nothing.
+    pub(super) last_patches: Vec<Changes>,
+    /// The runs in a row that would have been better off with the other kind of patching.
+    runs_for_switching: u32,
+    may_patch_on_device: bool,
+}
+
+struct Built {
+    executable: Executable,
+    nodes: Nodes,
+    patcher: Option<DevicePatcher>,
+    events: Vec<Arc<EventState>>,
+}
+
+pub(super) enum Outcome {
+    Launched {
+        patched: usize,
+        on_device: bool,
+    },
+    /// The stream or an event is being captured, so nothing was enqueued.
+    Captured,
+    /// A patch failed. Nothing was enqueued, and the graph matches no recording any more.
+    Stale(Error),
+}
+
+/// How the changes of one run would divide between the device and the host.
+#[derive(Default)]
+struct Workload {
+    nodes: usize,
+    /// What those that the device can patch would cost the host.
+    device_cost: usize,
+    has_host_only: bool,
+}
+
+fn device_can_patch(step: &Step, changes: Changes) -> bool {
+    step.as_launch().is_some_and(|launch| {
+        !changes.has(Changes::BLOCK)
+            && !changes.has(Changes::SHARED)
+            && (launch.has_plain_grid || !changes.has(Changes::GRID))
+    })
+}
+
+impl Built {
+    fn new(stream: &Stream, recording: &Recording, on_device: bool) -> Result<Self> {
+        let context = stream.context();
+        if on_device || recording.has_loops() {
+            HelperKernels::of(context)?;
+        }
+        let mut patcher = on_device.then(|| DevicePatcher::new(stream, recording)).transpose()?;
+        context.enter(|api| {
+            // SAFETY: 0 is the only flag value, and the new graph is ours.
+            let template =
+                unsafe { Template::adopt(context, output(|new| api.cuGraphCreate(new, 0))?) };
+            let nodes = Nodes::add(stream, &template, recording, patcher.as_ref())?;
+            if let Some(patcher) = &mut patcher {
+                // SAFETY: the nodes were just made from the recording, in the current context.
+                unsafe { patcher.connect(api, recording, &nodes.of_entries)? };
+            }
+            let node_priorities = recording.all_attributes().has(Attribute::Priority);
+            let executable = Arc::new(template).instantiate(node_priorities)?;
+            if on_device {
+                // A node can be updated only once it is on the device.
+                stream.uncaptured("uploading a graph", |api| {
+                    // SAFETY: both handles are live.
+                    Ok(unsafe { api.cuGraphUpload(executable.as_raw(), stream.as_raw()) }?)
+                })?;
+            }
+            let events = recording.steps().filter_map(|step| match step {
+                Step::Record(event) | Step::Wait(event) => Some(event.clone()),
+                _ => None,
+            });
+            Ok(Self { executable, nodes, patcher, events: events.collect() })
+        })
+    }
+
+    /// # Safety
+    ///
+    /// The graph was built for this stream from a recording of this shape. The stream's context is
+    /// current, its gate is held and it is not captured.
+    unsafe fn patch(
+        &mut self,
+        api: &Api,
+        stream: &Stream,
+        recording: &Recording,
+        work: &Workload,
+    ) -> Result<()> {
+        let (graph, mut room) = (self.executable.as_raw(), Pointers::new());
+        if self.patcher.is_none() || work.has_host_only {
+            for (index, (&changes, step)) in
+                recording.changes().iter().zip(recording.steps()).enumerate()
+            {
+                if !changes.is_empty()
+                    && !(self.patcher.is_some() && device_can_patch(step, changes))
+                {
+                    // SAFETY: the caller vouches for the recording and the context.
+                    unsafe {
+                        self.nodes.patch(stream.context(), graph, recording, index, &mut room)?
+                    };
+                }
+            }
+        }
+        if let Some(patcher) = &mut self.patcher {
+            // SAFETY: both handles are live, and the caller vouches for the stream and the recording.
+            unsafe {
+                if work.has_host_only {
+                    api.cuGraphUpload(graph, stream.as_raw())?;
+                }
+                patcher.write_list(api, (work.nodes > 0).then(|| recording.words()))?;
+            }
+        }
+        Ok(())
+    }
+}
+
+impl BatchGraph {
+    pub(super) fn build(stream: &Stream, recording: &Recording) -> Result<Self> {
+        Ok(Self {
+            built: Built::new(stream, recording, false)?,
+            recording: recording.duplicate(),
+            counts: recording.counts(),
+            last_patches: Vec::new(),
+            runs_for_switching: 0,
+            may_patch_on_device: stream.context().device().supports(Feature::BatchDevicePatch),
+        })
+    }
+
+    /// Patches the graph to match its recording, and enqueues it.
+    ///
+    /// # Safety
+    ///
+    /// `stream` is the one that it was built for, and each operation in the recording meets the
+    /// contract of `Stream::enqueue`.
+    pub(super) unsafe fn run(&mut self, stream: &Stream) -> Result<Outcome> {
+        let work = self.workload();
+        self.choose_who_patches(stream, &work)?;
+        let Self { built, recording, last_patches, .. } = self;
+        let events = built.events.clone();
+        for event in &events {
+            if event.is_captured()? {
+                return Ok(Outcome::Captured);
+            }
+        }
+        let outcome =
+            stream.if_uncaptured(&Vec::from_iter(events.iter().map(|it| &**it)), |api| {
+                // SAFETY: the graph is this recording's, and `if_uncaptured` vouches for the stream.
+                if let Err(error) = unsafe { built.patch(api, stream, recording, &work) } {
+                    return Ok(Outcome::Stale(error));
+                }
+                // SAFETY: the caller vouches for the operations, which the graph now holds.
+                unsafe { built.executable.launch(stream.as_raw())? };
+                recording.forget_changes(last_patches);
+                built.patcher.iter_mut().for_each(DevicePatcher::note_launch);
+                for step in recording.steps().take_while(|_| !events.is_empty()) {
+                    if let Step::Record(event) = step {
+                        event.note_recorded(None);
+                    }
+                }
+                let on_device = built.patcher.is_some() && work.device_cost > 0;
+                Ok(Outcome::Launched { patched: work.nodes, on_device })
+            })?;
+        Ok(outcome.unwrap_or(Outcome::Captured))
+    }
+
+    fn workload(&self) -> Workload {
+        let mut work = Workload::default();
+        let changed = self.recording.changes().iter().zip(self.recording.steps());
+        for (&changes, step) in changed.filter(|(changes, _)| !changes.is_empty()) {
+            work.nodes += usize::from(step.is_operation());
+            match device_can_patch(step, changes) {
+                true => work.device_cost += if changes.has(Changes::GRID) { GRID_COST } else { 1 },
+                false => work.has_host_only = true,
+            }
+        }
+        work
+    }
+
+    /// Builds the graph anew if the other kind of patching has been the better one for a while.
+    fn choose_who_patches(&mut self, stream: &Stream, work: &Workload) -> Result<()> {
+        let is_on_device = self.built.patcher.is_some();
+        let (should_switch, patience) = match is_on_device {
+            true => (work.device_cost == 0, QUIET_RUNS),
+            false => (self.may_patch_on_device && work.device_cost >= BUSY_COST, BUSY_RUNS),
+        };
+        self.runs_for_switching =
+            if should_switch { self.runs_for_switching.saturating_add(1) } else { 0 };
+        if self.runs_for_switching < patience || !self.is_good_time_to_load(stream) {
+            return Ok(());
+        }
+        self.runs_for_switching = 0;
+        match Built::new(stream, &self.recording, !is_on_device) {
+            Ok(built) => self.built = built,
+            Err(error) if error.is_fault() => return Err(error),
+            // The graph that we have still serves.
+            Err(_) => self.may_patch_on_device &= is_on_device,
+        }
+        Ok(())
+    }
+
+    /// Loading the patch kernel waits for the device, so it is put off while that would take long.
+    fn is_good_time_to_load(&self, stream: &Stream) -> bool {
+        let (own, context) = (&stream.0.shared, stream.context());
+        HelperKernels::are_loaded_or_refused(context)
+            || (self.runs_for_switching >= IMPATIENT_RUNS || own.is_idle())
+                && context
+                    .state()
+                    .streams
+                    .all()
+                    .iter()
+                    .all(|other| other.id == own.id || !other.is_owned() || other.is_idle())
+    }
+}

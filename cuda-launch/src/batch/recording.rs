@@ -1,0 +1,364 @@
+//! The operations of one run.
+//!
+//! All that a later run is compared with lies in one list of words, which that run reads once, from
+//! start to end. Each entry there is its *shape*, which a graph cannot patch, and then its *values*:
+//!
+//! ```text
+//! a launch        function, cluster, attributes and their values | geometry, arguments
+//! anything else   kind, detail                                   | three values
+//! ```
+//!
+//! A run that is expected to match a graph is written straight over that graph's recording, which
+//! notes what changed. So an unchanged launch costs a few comparisons and writes nothing.
+#![allow(unsafe_code)]
+
+use std::alloc::Layout;
+use std::ffi::c_void;
+use std::ops::Range;
+use std::panic::Location;
+
+use smallvec::SmallVec;
+
+use super::Changes;
+use super::packed_args::{PackedArgs, update};
+use super::step::{LaunchStep, Step};
+use crate::config::{Attribute, Attributes, Dim3, Fields, HALVES, LaunchConfig};
+use crate::kernel::Function;
+use crate::launch::{Geometry, Plan, marshal};
+use crate::stream::{Arguments, EventState};
+use crate::sys::CUlaunchAttribute;
+
+pub(super) const GEOMETRY_WORDS: usize = 3;
+
+#[derive(Default)]
+pub(super) struct Recording {
+    words: PackedArgs,
+    pub(super) entries: Vec<Entry>,
+    marshalled: Vec<CUlaunchAttribute>,
+    /// The layout of each argument, and the word at which it begins.
+    layouts: Vec<Layout>,
+    starts: Vec<usize>,
+    /// For each entry, what has changed since [`Recording::forget_changes`].
+    changes: Vec<Changes>,
+    has_changes: bool,
+    /// The stream's attributes, which a plain launch would take on.
+    pub(super) inherited: Vec<CUlaunchAttribute>,
+}
+
+// SAFETY: the only pointers are in attributes, and are device addresses and event handles, which
+// the driver takes from any thread.
+unsafe impl Send for Recording {}
+// SAFETY: as for `Send`.
+unsafe impl Sync for Recording {}
+
+#[derive(Clone)]
+pub(super) struct Entry {
+    pub(super) step: Step,
+    shape: Range<usize>,
+    pub(super) values: Range<usize>,
+    pub(super) caller: &'static Location<'static>,
+}
+
+/// The place of an entry in a recording.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Cursor {
+    pub(super) entry: usize,
+    word: usize,
+}
+
+/// A launch that has passed the check, on its way into a recording.
+#[derive(Clone, Copy)]
+pub(super) struct NewLaunch<'a> {
+    pub(super) function: &'a Function,
+    pub(super) config: &'a LaunchConfig<'a>,
+    pub(super) plan: &'a Plan,
+    pub(super) arguments: Arguments<'a>,
+}
+
+/// Room for [`Recording::arguments`].
+pub(super) type Pointers = SmallVec<[*mut c_void; 32]>;
+
+impl NewLaunch<'_> {
+    /// The words of its shape and how many of them count, and the word after its values.
+    #[inline(always)]
+    fn shape(self, at: usize) -> ([u64; 8], usize, usize) {
+        let (attributes, Dim3 { x, y, z }) = (self.plan.attributes, self.plan.cluster);
+        let len = match attributes {
+            _ if attributes.has(Attribute::AccessWindow) => 8,
+            _ if !(attributes & Attributes::WITH_VALUES).is_empty() => 5,
+            _ => 3,
+        };
+        let (end, [address, bytes, policy]) =
+            (self.arguments.end(at + len + GEOMETRY_WORDS), self.config.window_values());
+        let words = [
+            self.function.id,
+            // An axis of a cluster that has passed the check has at most 8 bits.
+            Fields([32, 8, 8, 8]).encode([self.function.epoch(), x, y, z]),
+            HALVES.encode([attributes.bits(), (end - at) as u32]),
+            self.config.checked_values_of(attributes),
+            self.config.unchecked_values(),
+            address,
+            bytes,
+            policy,
+        ];
+        (words, len, end)
+    }
+
+    /// Writes the values from word `at` on.
+    #[inline(always)]
+    fn store(self, words: &mut [u64], at: usize) -> Changes {
+        let (new, mut changes) = (self.plan.geometry.encode(), Changes::NONE);
+        if let [a, b, c, ..] = &mut words[at..]
+            && (*a ^ new[0]) | (*b ^ new[1]) | (*c ^ new[2]) != 0
+        {
+            changes = Changes::of_geometry([*a, *b, *c], new);
+            [*a, *b, *c] = new;
+        }
+        changes |= self.arguments.store(words, at + GEOMETRY_WORDS);
+        changes
+    }
+}
+
+pub(super) fn same_attributes(ours: &[CUlaunchAttribute], theirs: &[CUlaunchAttribute]) -> bool {
+    ours.len() == theirs.len()
+        && ours.iter().zip(theirs).all(|(our, their)| marshal::same(our, their))
+}
+
+impl Recording {
+    pub(super) fn clear(&mut self) {
+        self.words.resize(0);
+        self.entries.clear();
+        self.marshalled.clear();
+        self.layouts.clear();
+        self.starts.clear();
+        self.changes.clear();
+        self.has_changes = false;
+    }
+
+    pub(super) fn end(&self) -> Cursor {
+        Cursor { entry: self.entries.len(), word: self.words.len() }
+    }
+
+    pub(super) fn push_launch(
+        &mut self,
+        launch: NewLaunch<'_>,
+        caller: &'static Location<'static>,
+    ) {
+        let (at, NewLaunch { function, config, plan, arguments }) = (self.words.len(), launch);
+        let (shape, len, end) = launch.shape(at);
+        self.words.resize(end);
+        self.words[at..at + len].copy_from_slice(&shape[..len]);
+        launch.store(&mut self.words, at + len);
+        let (first_attribute, first_argument) = (self.marshalled.len(), self.starts.len());
+        self.marshalled.extend_from_slice(marshal::marshal(config, plan.attributes, &mut {
+            marshal::EMPTY_SPACE
+        }));
+        self.layouts.extend_from_slice(arguments.layouts);
+        self.starts.extend(arguments.starts(at + len + GEOMETRY_WORDS));
+        let step = Step::Launch(LaunchStep {
+            function: function.clone(),
+            attributes: plan.attributes,
+            has_plain_grid: plan.cluster == Dim3::ZERO
+                && !plan.attributes.has(Attribute::Cooperative),
+            marshalled: first_attribute..self.marshalled.len(),
+            arguments: first_argument..self.starts.len(),
+            events: EventState::of_launch(config),
+        });
+        self.entries.push(Entry { step, shape: at..at + len, values: at + len..end, caller });
+        self.changes.push(Changes::NONE);
+    }
+
+    pub(super) fn push(
+        &mut self,
+        step: Step,
+        values: [u64; 3],
+        caller: &'static Location<'static>,
+    ) {
+        let at = self.words.len();
+        self.words.resize(at + 5);
+        self.words[at..at + 2].copy_from_slice(&step.shape());
+        self.words[at + 2..].copy_from_slice(&values);
+        self.entries.push(Entry { step, shape: at..at + 2, values: at + 2..at + 5, caller });
+        self.changes.push(Changes::NONE);
+    }
+
+    /// If the entry at `cursor` has the launch's shape, gives it the launch's values and moves on.
+    #[inline(always)]
+    pub(super) fn follow_launch(&mut self, cursor: &mut Cursor, launch: NewLaunch<'_>) -> bool {
+        let (Cursor { entry, word: at }, words) = (*cursor, &mut *self.words);
+        let (shape, len, end) = launch.shape(at);
+        let Some(stored) = words.get(at..end) else { return false };
+        if (0..len).fold(0, |difference, word| difference | stored[word] ^ shape[word]) != 0 {
+            return false;
+        }
+        let changes = launch.store(words, at + len);
+        self.mark(entry, changes);
+        *cursor = Cursor { entry: entry + 1, word: end };
+        true
+    }
+
+    /// As [`follow_launch`](Self::follow_launch), for any other step.
+    pub(super) fn follow(&mut self, cursor: &mut Cursor, step: &Step, values: [u64; 3]) -> bool {
+        let Cursor { entry, word: at } = *cursor;
+        let same_shape = |stored: &&mut [u64]| stored[..2] == step.shape();
+        let Some(stored) = self.words.get_mut(at..at + 5).filter(same_shape) else { return false };
+        if stored[2..] != values {
+            stored[2..].copy_from_slice(&values);
+            self.entries[entry].step = step.clone();
+            self.mark(entry, Changes::VALUES);
+        }
+        *cursor = Cursor { entry: entry + 1, word: at + 5 };
+        true
+    }
+
+    #[inline(always)]
+    fn mark(&mut self, entry: usize, changes: Changes) {
+        if !changes.is_empty() {
+            self.changes[entry] |= changes;
+            self.has_changes = true;
+        }
+    }
+
+    /// Makes this recording the entries of `other` before `cursor`.
+    pub(super) fn copy_start(&mut self, other: &Self, cursor: Cursor) {
+        self.clear();
+        self.words.resize(cursor.word);
+        self.words.copy_from_slice(&other.words[..cursor.word]);
+        self.entries.extend_from_slice(&other.entries[..cursor.entry]);
+        if let Some(last) = self.entries.iter().rev().find_map(|entry| entry.step.as_launch()) {
+            self.marshalled.extend_from_slice(&other.marshalled[..last.marshalled.end]);
+            self.layouts.extend_from_slice(&other.layouts[..last.arguments.end]);
+            self.starts.extend_from_slice(&other.starts[..last.arguments.end]);
+        }
+        self.changes.resize(cursor.entry, Changes::NONE);
+    }
+
+    pub(super) fn duplicate(&self) -> Self {
+        let mut copy = Self { inherited: self.inherited.clone(), ..Self::default() };
+        copy.copy_start(self, self.end());
+        copy
+    }
+
+    /// Takes the values of a recording of the same shape.
+    pub(super) fn copy_values(&mut self, other: &Self) {
+        for (index, entry) in other.entries.iter().enumerate() {
+            let Some(launch) = entry.step.as_launch() else {
+                let mut cursor = Cursor { entry: index, word: entry.shape.start };
+                self.follow(&mut cursor, &entry.step, other.values(entry));
+                continue;
+            };
+            let mut changes = Changes::of_geometry(self.values(entry), other.values(entry));
+            let starts = &other.starts[launch.arguments.clone()];
+            for word in entry.values.clone() {
+                if update(&mut self.words[word], other.words[word])
+                    && let Some(argument) = starts.iter().rposition(|&start| start <= word)
+                {
+                    changes |= Changes::argument(argument);
+                }
+            }
+            self.mark(index, changes);
+        }
+    }
+
+    /// What has changed in each entry. Empty if nothing has.
+    pub(super) fn changes(&self) -> &[Changes] {
+        if self.has_changes { &self.changes } else { &[] }
+    }
+
+    /// Moves [`changes`](Self::changes) into `patched`, now that the graph has them.
+    pub(super) fn forget_changes(&mut self, patched: &mut Vec<Changes>) {
+        patched.clear();
+        if std::mem::take(&mut self.has_changes) {
+            patched.resize(self.changes.len(), Changes::NONE);
+            std::mem::swap(patched, &mut self.changes);
+        }
+    }
+
+    pub(super) fn words(&self) -> &[u64] {
+        &self.words
+    }
+
+    pub(super) fn shape(&self, entry: &Entry) -> &[u64] {
+        &self.words[entry.shape.clone()]
+    }
+
+    /// The first three values of an entry, which for a launch are its geometry.
+    #[inline]
+    pub(super) fn values(&self, entry: &Entry) -> [u64; 3] {
+        std::array::from_fn(|index| self.words[entry.values.start + index])
+    }
+
+    #[inline]
+    pub(super) fn geometry(&self, entry: &Entry) -> Geometry {
+        Geometry::decode(self.values(entry))
+    }
+
+    pub(super) fn attributes(&self, launch: &LaunchStep) -> &[CUlaunchAttribute] {
+        &self.marshalled[launch.marshalled.clone()]
+    }
+
+    /// The first word and the layout of each argument.
+    pub(super) fn argument_words(
+        &self,
+        launch: &LaunchStep,
+    ) -> impl Iterator<Item = (usize, Layout)> {
+        launch.arguments.clone().map(|index| (self.starts[index], self.layouts[index]))
+    }
+
+    /// The arguments, through pointers that are put into `room`.
+    #[inline]
+    pub(super) fn arguments<'a>(
+        &'a self,
+        launch: &LaunchStep,
+        room: &'a mut Pointers,
+    ) -> Arguments<'a> {
+        let pointer = |&start: &usize| self.words.as_ptr().wrapping_add(start).cast_mut().cast();
+        room.clear();
+        room.extend(self.starts[launch.arguments.clone()].iter().map(pointer));
+        Arguments { pointers: room, layouts: &self.layouts[launch.arguments.clone()] }
+    }
+
+    pub(super) fn steps(&self) -> impl Iterator<Item = &Step> {
+        self.entries.iter().map(|entry| &entry.step)
+    }
+
+    /// All attributes that occur.
+    pub(super) fn all_attributes(&self) -> Attributes {
+        let launches = self.steps().filter_map(Step::as_launch);
+        launches.fold(Attributes::NONE, |all, launch| all | launch.attributes)
+    }
+
+    pub(super) fn has_loops(&self) -> bool {
+        self.steps().any(|step| matches!(step, Step::Loop { .. }))
+    }
+
+    /// How many entries, from the start, have the same shape in both.
+    pub(super) fn common_start(&self, other: &Self) -> usize {
+        let pairs = self.entries.iter().zip(&other.entries);
+        pairs.take_while(|(ours, theirs)| self.shape(ours) == other.shape(theirs)).count()
+    }
+
+    /// Whether a graph of one can be patched into the other.
+    pub(super) fn same_shape(&self, other: &Self) -> bool {
+        self.words.len() == other.words.len()
+            && self.common_start(other) == self.entries.len()
+            && same_attributes(&self.inherited, &other.inherited)
+    }
+
+    /// Equal for recordings of one shape. A collision only builds a graph sooner or not at all.
+    ///
+    /// It takes a function by its handle, which is the same when a borrowed function has been
+    /// forgotten between two runs and read again.
+    pub(super) fn shape_hash(&self) -> u64 {
+        let mix = |hash: u64, word: u64| {
+            (hash.rotate_left(23) ^ word).wrapping_mul(0x9e37_79b9_7f4a_7c15).wrapping_add(1)
+        };
+        let start = self.inherited.iter().flat_map(marshal::words).fold(0, mix);
+        self.entries.iter().fold(start, |hash, entry| {
+            let shape = self.shape(entry);
+            let first =
+                entry.step.as_launch().map_or(shape[0], |it| it.function.as_raw().addr() as u64);
+            shape[1..].iter().copied().fold(mix(hash, first), mix)
+        })
+    }
+}

@@ -1,0 +1,112 @@
+//! Finding out what a context from elsewhere is.
+
+use std::ptr;
+
+use super::{Context, Kind};
+use crate::driver::{Driver, Keeper, none_if, output, with_current};
+use crate::error::{Error, Result, error};
+use crate::stream;
+use crate::sys::{self, Api, CUresult};
+
+impl Context {
+    /// Borrows a context, and never destroys it. For a green context, pass what
+    /// `cuCtxFromGreenCtx` gives.
+    ///
+    /// # Safety
+    ///
+    /// `raw` is null, which is an error, or a live context of `driver`. Unless it is a primary
+    /// context, it outlives the result, all that is made from it, and any [`Module`](crate::Module)
+    /// or [`Kernel`](crate::Kernel) used with it. On a driver for CUDA 12, one thread at a time
+    /// uses a green context and its streams.
+    pub unsafe fn from_raw(driver: &Driver, raw: sys::CUcontext) -> Result<Self> {
+        // SAFETY: the caller keeps the context alive.
+        unsafe { Self::borrow(driver, raw, Keeper::NONE) }
+    }
+
+    /// Borrows the context that a stream belongs to. This is harmless during a capture.
+    ///
+    /// # Errors
+    ///
+    /// For the null, legacy and per-thread streams, which belong to no one context.
+    ///
+    /// # Safety
+    ///
+    /// `raw` is one of those or a live stream of `driver`, and its context lives as long as
+    /// [`Context::from_raw`] asks.
+    pub unsafe fn of_stream(driver: &Driver, raw: sys::CUstream) -> Result<Self> {
+        if stream::is_default(raw) {
+            return Err(error!(
+                InvalidHandle,
+                "a null, legacy or per-thread stream belongs to no one context; state the context \
+                 and use `Stream::from_raw`"
+            ));
+        }
+        let api = driver.api();
+        // SAFETY: the caller keeps the stream and its context alive. Some drivers refuse `cuStreamGetCtx` for a green stream.
+        unsafe {
+            let context = match green_context(api, raw)? {
+                Some(green) => output(|context| api.cuCtxFromGreenCtx(context, green))?,
+                None => output(|context| api.cuStreamGetCtx(raw, context))?,
+            };
+            Self::from_raw(driver, context)
+        }
+    }
+
+    /// # Safety
+    ///
+    /// As for [`Context::from_raw`], or `keeper` keeps the context alive.
+    pub(crate) unsafe fn borrow(
+        driver: &Driver,
+        raw: sys::CUcontext,
+        keeper: Keeper,
+    ) -> Result<Self> {
+        if raw.is_null() {
+            return Err(Error::null("context"));
+        }
+        let api = driver.api();
+        // SAFETY: `raw` is live, and the null stream stands for the current context's.
+        let (device, green) = unsafe {
+            with_current(api, raw, || {
+                Ok((
+                    output(|device| api.cuCtxGetDevice(device))?,
+                    green_context(api, ptr::null_mut())?,
+                ))
+            })?
+        };
+        let device = driver.device_with(device)?;
+        if green.is_some() {
+            let kind = sys::CUdevResourceType::CU_DEV_RESOURCE_TYPE_SM;
+            // SAFETY: `raw` is live, and a resource of this type has the `sm` member.
+            let count = unsafe {
+                output(|share| api.cuCtxGetDevResource(raw, share, kind))?.variant1.sm.smCount
+            };
+            let kind = Kind::Green(device.context()?);
+            // SAFETY: the caller or the keeper keeps `raw` alive.
+            return Ok(unsafe { Self::assemble(&device, raw, kind, count, keeper) });
+        }
+        // SAFETY: both outputs are locals.
+        let active = output(|active| unsafe {
+            api.cuDevicePrimaryCtxGetState(device.as_raw(), &mut 0, active)
+        })?;
+        // Retaining an inactive primary context would create it.
+        let primary = (active != 0).then(|| device.context()).transpose()?;
+        if let Some(primary) = primary.filter(|primary| primary.as_raw() == raw) {
+            return Ok(primary);
+        }
+        let count = device.limits().multiprocessors;
+        // SAFETY: the caller or the keeper keeps `raw` alive.
+        Ok(unsafe { Self::assemble(&device, raw, Kind::Other, count, keeper) })
+    }
+}
+
+/// # Safety
+///
+/// `stream` is live, or null with a context current.
+unsafe fn green_context(api: &Api, stream: sys::CUstream) -> Result<Option<sys::CUgreenCtx>> {
+    if !api.has("cuStreamGetGreenCtx") {
+        return Ok(None);
+    }
+    // SAFETY: the caller keeps the stream alive, and the output is a local.
+    let answer = output(|green| unsafe { api.cuStreamGetGreenCtx(stream, green) });
+    Ok(none_if(&[CUresult::CUDA_ERROR_NOT_SUPPORTED], answer)?.filter(|green| !green.is_null()))
+}

@@ -1,0 +1,40 @@
+//! Streams of our own, for copies and fills that are done when their call returns.
+//!
+//! On the user's stream such work would wait for everything before it, and a capture would take it
+//! into a graph and leave it undone. Nobody else has these streams, so neither can happen.
+#![allow(unsafe_code)]
+
+use super::Context;
+use crate::config::Handle;
+use crate::driver::output;
+use crate::error::Result;
+use crate::stream::NON_BLOCKING;
+use crate::sync::lock;
+use crate::sys::{self, Api, CallError};
+
+impl Context {
+    /// Has `enqueue` put its work into an idle stream of this context, and waits for that work.
+    pub(crate) fn run_on_copy_stream(
+        &self,
+        enqueue: impl FnOnce(&Api, sys::CUstream) -> Result<(), CallError>,
+    ) -> Result<()> {
+        let base = &self.state().base;
+        base.call(|api| {
+            let spare = lock(&base.spare_streams).pop();
+            // The driver clamps this to the most urgent priority, so a fill gets in between the
+            // blocks of a long kernel.
+            let priority = i32::MIN;
+            // SAFETY: the output is a local.
+            let create = |new: &mut _| unsafe {
+                api.cuStreamCreateWithPriority(new, NON_BLOCKING, priority)
+            };
+            let stream = spare.map_or_else(|| output(create).map(Handle), Ok)?;
+            // SAFETY: the stream is live until the base is dropped.
+            let wait = || unsafe { api.cuStreamSynchronize(stream.0) };
+            // A copy must not outlive the host memory that it borrows, so try once more.
+            let result = enqueue(api, stream.0).and_then(|()| wait().inspect_err(|_| _ = wait()));
+            lock(&base.spare_streams).push(stream);
+            result
+        })
+    }
+}

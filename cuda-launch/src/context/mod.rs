@@ -1,0 +1,238 @@
+//! Contexts: the home of memory, code and events on one device, and the freeing of those.
+#![allow(unsafe_code)]
+
+mod background;
+mod base;
+mod borrow;
+mod copy_streams;
+mod fence;
+mod peers;
+mod reclaim;
+mod recordings;
+mod settings;
+mod state;
+
+pub(crate) use base::ContextBase;
+pub(crate) use fence::Fence;
+pub(crate) use reclaim::{PendingFree, RecordingGuard, Resource};
+pub(crate) use recordings::EntryId;
+
+use std::fmt;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering};
+
+use crate::config::{ContextId, Handle};
+use crate::driver::{Device, Driver, Keeper, with_current, with_relaxed_mode};
+use crate::error::{Result, error};
+use crate::limits::ContextLimits;
+use crate::stream::order;
+use crate::sync::lock;
+use crate::sys::{self, Api, CallError};
+use base::PrimaryReference;
+use state::ContextState;
+
+/// A context on one device. Clones share it, and every handle made from it holds it.
+///
+/// No method leaves it current on the calling thread.
+///
+/// ```no_run
+/// let context = cuda_launch::Context::new(0)?;
+/// let stream = context.new_stream()?;
+/// println!("running on {}", context.device());
+/// # Ok::<(), cuda_launch::Error>(())
+/// ```
+#[derive(Clone)]
+#[doc(alias = "CUcontext")]
+pub struct Context(Arc<ContextInner>);
+
+pub(crate) struct ContextInner {
+    device: Device,
+    handle: Handle<sys::CUctx_st>,
+    limits: ContextLimits,
+    kind: Kind,
+    /// Dropped before the keeper, since it frees objects in the context.
+    state: Arc<ContextState>,
+    _keeper: Keeper,
+}
+
+enum Kind {
+    /// Retained by us.
+    Primary,
+    /// Borrowed: a share of the multiprocessors of this primary context.
+    Green(Context),
+    /// Borrowed.
+    Other,
+}
+
+impl Context {
+    /// The primary context of a device of the system's driver.
+    ///
+    /// # Errors
+    ///
+    /// If there is no usable driver, or no such device.
+    pub fn new(ordinal: u32) -> Result<Self> {
+        Driver::global()?.device(ordinal)?.context()
+    }
+
+    pub(crate) fn primary(device: &Device) -> Result<Self> {
+        let mut shared = lock(&device.slot().primary);
+        if let Some(inner) = shared.upgrade() {
+            return Ok(Self(inner));
+        }
+        let (reference, raw) = PrimaryReference::retain(device)?;
+        let (count, keeper) = (device.limits().multiprocessors, Keeper::of(Arc::new(reference)));
+        // SAFETY: the keeper holds the reference to the primary context.
+        let context = unsafe { Self::assemble(device, raw, Kind::Primary, count, keeper) };
+        *shared = Arc::downgrade(&context.0);
+        Ok(context)
+    }
+
+    /// # Safety
+    ///
+    /// `raw` is a context on `device` that outlives the result, through `keeper` or otherwise.
+    unsafe fn assemble(
+        device: &Device,
+        raw: sys::CUcontext,
+        kind: Kind,
+        multiprocessors: u32,
+        keeper: Keeper,
+    ) -> Self {
+        static PARTITIONS: AtomicU32 = AtomicU32::new(1);
+        let (id, partition, state) = match &kind {
+            Kind::Green(home) => {
+                (home.id(), PARTITIONS.fetch_add(1, Ordering::Relaxed).max(1), home.0.state.clone())
+            }
+            // SAFETY: the state lives only as long as handles do, for which the caller vouches.
+            _ => (ContextId { context: raw.addr(), device: device.ordinal() }, 0, unsafe {
+                ContextState::of(device.driver(), raw, &keeper)
+            }),
+        };
+        Self(Arc::new(ContextInner {
+            device: device.clone(),
+            handle: Handle(raw),
+            limits: ContextLimits {
+                device: device.limits().clone(),
+                id,
+                multiprocessors,
+                partition,
+            },
+            kind,
+            state,
+            _keeper: keeper,
+        }))
+    }
+
+    /// The driver's handle.
+    #[inline]
+    pub fn as_raw(&self) -> sys::CUcontext {
+        self.0.handle.0
+    }
+
+    /// The device.
+    #[inline]
+    pub fn device(&self) -> &Device {
+        &self.0.device
+    }
+
+    /// The multiprocessors that launches can use: the device's, or a green context's share.
+    pub fn multiprocessors(&self) -> u32 {
+        self.0.limits.multiprocessors
+    }
+
+    /// Waits for all work in this context.
+    ///
+    /// This is the one call that spoils a capture which another library has open, and a capture of
+    /// ours cannot begin until it returns. [`Stream::synchronize`](crate::Stream::synchronize) does
+    /// neither.
+    ///
+    /// # Errors
+    ///
+    /// If that work faulted, during a [`Capture`](crate::Capture), or inside a batch's closure.
+    #[doc(alias = "cuCtxSynchronize")]
+    pub fn synchronize(&self) -> Result<()> {
+        order::check_context("waiting for the context", self.id())?;
+        // SAFETY: the call takes no arguments.
+        let wait = || self.call(|api| unsafe { api.cuCtxSynchronize() });
+        self.state().ledger.without_captures(wait).unwrap_or_else(|| {
+            Err(error!(
+                Capture,
+                "waiting for the context would spoil a capture in it; finish that first"
+            ))
+        })
+    }
+
+    /// Runs `work` with this context current, for raw calls to the driver or to another library.
+    /// The thread gets its previous context back afterwards, even if `work` panics.
+    ///
+    /// ```no_run
+    /// let context = cuda_launch::Context::new(0)?;
+    /// let (api, mut device) = (context.device().driver().api(), 0);
+    /// // SAFETY: the output is a local.
+    /// context.with_current(|| unsafe { api.cuCtxGetDevice(&mut device) })??;
+    /// # Ok::<(), cuda_launch::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// If the driver will not switch contexts.
+    #[doc(alias = "cuCtxPushCurrent")]
+    pub fn with_current<R>(&self, work: impl FnOnce() -> R) -> Result<R> {
+        // SAFETY: the context is retained, or live by the contract of `from_raw`.
+        unsafe { with_current(self.api(), self.as_raw(), || Ok(work())) }
+    }
+
+    /// Where memory, code and events are made, so that they outlive a green context.
+    pub(crate) fn home(&self) -> &Self {
+        match &self.0.kind {
+            Kind::Green(home) => home,
+            _ => self,
+        }
+    }
+
+    #[inline]
+    pub(crate) fn api(&self) -> &Api {
+        self.0.device.driver().api()
+    }
+
+    #[inline]
+    pub(crate) fn id(&self) -> ContextId {
+        self.0.limits.id
+    }
+
+    #[inline]
+    pub(crate) fn limits(&self) -> &ContextLimits {
+        &self.0.limits
+    }
+
+    #[inline]
+    pub(crate) fn state(&self) -> &ContextState {
+        &self.0.state
+    }
+
+    /// Makes driver calls with this context current, and without spoiling any capture.
+    #[inline]
+    pub(crate) fn enter<R>(&self, work: impl FnOnce(&Api) -> Result<R>) -> Result<R> {
+        let api = self.api();
+        // SAFETY: the context is retained, or live by the contract of `from_raw`.
+        unsafe { with_current(api, self.as_raw(), || with_relaxed_mode(api, || work(api))) }
+    }
+
+    /// As [`enter`](Self::enter), for a single call.
+    pub(crate) fn call<R>(&self, call: impl FnOnce(&Api) -> Result<R, CallError>) -> Result<R> {
+        self.enter(|api| Ok(call(api)?))
+    }
+}
+
+impl PartialEq for Context {
+    fn eq(&self, other: &Self) -> bool {
+        self.as_raw() == other.as_raw()
+    }
+}
+
+impl Eq for Context {}
+
+impl fmt::Debug for Context {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Context({:?}, {})", self.0.handle, self.0.limits)
+    }
+}

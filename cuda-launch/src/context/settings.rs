@@ -1,0 +1,142 @@
+//! A context's memory figures, limits and L2 cache.
+#![allow(unsafe_code)]
+
+use std::ops::RangeInclusive;
+
+use super::Context;
+use crate::config::Feature;
+use crate::driver::output;
+use crate::error::{Result, error};
+use crate::stream::order;
+use crate::sys::CUlimit;
+
+impl Context {
+    /// The priorities of streams and launches, from the most urgent to the least.
+    ///
+    /// # Errors
+    ///
+    /// If the context is lost.
+    #[doc(alias = "cuCtxGetStreamPriorityRange")]
+    pub fn priority_range(&self) -> Result<RangeInclusive<i32>> {
+        let (mut least, mut most) = (0, 0);
+        // SAFETY: the outputs are locals.
+        self.call(|api| unsafe { api.cuCtxGetStreamPriorityRange(&mut least, &mut most) })?;
+        Ok(most..=least)
+    }
+
+    /// The bytes of device memory that no process has allocated. What the [pool](Self::pool) keeps
+    /// counts as allocated.
+    ///
+    /// ```no_run
+    /// let context = cuda_launch::Context::new(0)?;
+    /// println!("{} of {} bytes are free", context.free_memory()?, context.total_memory()?);
+    /// # Ok::<(), cuda_launch::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// If the context is lost.
+    #[doc(alias = "cuMemGetInfo")]
+    pub fn free_memory(&self) -> Result<usize> {
+        // SAFETY: the outputs are locals.
+        self.home().call(|api| output(|free| unsafe { api.cuMemGetInfo_v2(free, &mut 0) }))
+    }
+
+    /// The bytes of device memory in all.
+    ///
+    /// # Errors
+    ///
+    /// If the context is lost.
+    pub fn total_memory(&self) -> Result<usize> {
+        // SAFETY: the outputs are locals.
+        self.home().call(|api| output(|total| unsafe { api.cuMemGetInfo_v2(&mut 0, total) }))
+    }
+
+    /// The size of each GPU thread's stack.
+    ///
+    /// # Errors
+    ///
+    /// If the context is lost.
+    #[doc(alias = "CU_LIMIT_STACK_SIZE")]
+    pub fn stack_bytes(&self) -> Result<usize> {
+        self.limit(CUlimit::CU_LIMIT_STACK_SIZE)
+    }
+
+    /// Sets the size of each GPU thread's stack, for kernels that recurse.
+    ///
+    /// # Errors
+    ///
+    /// If the device has no room for that many bytes for every resident thread, or inside a batch's
+    /// closure.
+    pub fn set_stack_bytes(&self, bytes: usize) -> Result<()> {
+        self.set_limit("each thread's stack", CUlimit::CU_LIMIT_STACK_SIZE, bytes)
+    }
+
+    /// The size of the heap from which kernels `malloc`.
+    ///
+    /// # Errors
+    ///
+    /// If the context is lost.
+    #[doc(alias = "CU_LIMIT_MALLOC_HEAP_SIZE")]
+    pub fn heap_bytes(&self) -> Result<usize> {
+        self.limit(CUlimit::CU_LIMIT_MALLOC_HEAP_SIZE)
+    }
+
+    /// Sets the size of the heap from which kernels `malloc`.
+    ///
+    /// # Errors
+    ///
+    /// If a kernel that uses the heap has run already, if the device has no room, or inside a
+    /// batch's closure.
+    pub fn set_heap_bytes(&self, bytes: usize) -> Result<()> {
+        self.set_limit("the kernels' heap", CUlimit::CU_LIMIT_MALLOC_HEAP_SIZE, bytes)
+    }
+
+    /// Sets L2 cache aside for the persisting accesses of an [`AccessWindow`](crate::AccessWindow).
+    ///
+    /// # Errors
+    ///
+    /// If the device has no persisting cache, or less than `bytes` of it.
+    #[doc(alias = "CU_LIMIT_PERSISTING_L2_CACHE_SIZE")]
+    pub fn set_persisting_l2_bytes(&self, bytes: usize) -> Result<()> {
+        let device = self.device();
+        device.require(Feature::PersistingL2)?;
+        let limit = device.limits().max_persisting_l2_bytes;
+        if bytes as u64 > limit.into() {
+            return Err(error!(
+                Attribute,
+                "cannot set {bytes} bytes of L2 cache aside: {device} allows {limit}"
+            )
+            .numbers(bytes as u64, limit)
+            .about(Feature::PersistingL2));
+        }
+        let id = CUlimit::CU_LIMIT_PERSISTING_L2_CACHE_SIZE;
+        // SAFETY: the arguments are numbers.
+        self.home().call(|api| unsafe { api.cuCtxSetLimit(id, bytes) })
+    }
+
+    /// Turns all persisting lines of the L2 cache back into normal ones.
+    ///
+    /// # Errors
+    ///
+    /// If the device has no persisting cache.
+    #[doc(alias = "cuCtxResetPersistingL2Cache")]
+    pub fn reset_persisting_l2(&self) -> Result<()> {
+        self.device().require(Feature::PersistingL2)?;
+        // SAFETY: the call takes no arguments.
+        self.home().call(|api| unsafe { api.cuCtxResetPersistingL2Cache() })
+    }
+
+    fn limit(&self, id: CUlimit) -> Result<usize> {
+        // SAFETY: the output is a local.
+        self.home().call(|api| output(|bytes| unsafe { api.cuCtxGetLimit(bytes, id) }))
+    }
+
+    fn set_limit(&self, what: &str, id: CUlimit, bytes: usize) -> Result<()> {
+        order::check_context("setting a limit of the context", self.id())?;
+        // SAFETY: the arguments are numbers.
+        self.home().call(|api| unsafe { api.cuCtxSetLimit(id, bytes) }).map_err(|error| {
+            error.during(format_args!("cannot set {what} to {bytes} bytes on {}", self.device()))
+        })
+    }
+}

@@ -1,0 +1,9 @@
+//! cudarc's streams, functions and memory in our launches.
+
+mod arguments;
+mod functions;
+mod streams;
+
+pub use streams::CudaStreamExt;
+
+pub(crate) use functions::LentFunctions;

@@ -1,0 +1,230 @@
+//! One kernel in one context: what is known of it, and the opt-ins made for it.
+#![allow(unsafe_code)]
+
+use std::ops::Deref;
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering};
+use std::sync::{Arc, Mutex};
+
+use super::query_cache::{Key, QueryCache};
+use crate::config::{ContextId, HALVES, Handle};
+use crate::context::Context;
+use crate::driver::{Keeper, UNKNOWN_QUERY, none_if, output, unsigned};
+use crate::error::{Error, Result};
+use crate::limits::{KernelLimits, KernelSettings};
+use crate::stream::order;
+use crate::sync::lock;
+use crate::sys::{self, CUfunction_attribute as Id};
+
+/// What an entry of a function's cache answers.
+#[derive(Clone, Copy)]
+pub(super) enum Question {
+    Plan = 1,
+    Blocks,
+    BestBlock,
+    Clusters,
+}
+
+/// A function, with whatever keeps its module loaded. Public only so that a sealed trait can name it.
+#[derive(Clone)]
+#[allow(missing_debug_implementations)]
+pub struct Function {
+    pub(super) state: Arc<FunctionState>,
+    pub(super) _module: Keeper,
+}
+
+/// What all handles to one `CUfunction` share. The fields that a warm launch reads come first.
+#[repr(C)]
+#[allow(missing_debug_implementations)]
+pub struct FunctionState {
+    pub(super) context_id: ContextId,
+    handle: Handle<sys::CUfunc_st>,
+    /// Unlike a handle or an address, never used again. It is at least [`Self::FIRST_ID`].
+    pub(crate) id: u64,
+    /// Rises whenever an attribute is set, which outdates cached answers and graphs.
+    epoch: AtomicU32,
+    pub(super) cache: QueryCache,
+    pub(crate) limits: KernelLimits,
+    pub(super) context: Context,
+    /// Encoded [`KernelSettings`].
+    settings: AtomicU64,
+    /// The dynamic shared memory that needs no further opt-in.
+    shared_limit: AtomicU32,
+    /// Whether the driver's flag for large clusters may differ from `settings` by our doing.
+    owns_cluster_flag: AtomicBool,
+    /// Held while attributes are written.
+    setting: Mutex<()>,
+}
+
+impl Deref for Function {
+    type Target = FunctionState;
+
+    #[inline(always)]
+    fn deref(&self) -> &FunctionState {
+        &self.state
+    }
+}
+
+impl FunctionState {
+    /// A batch's recording uses the numbers below this for operations that are not launches.
+    pub(crate) const FIRST_ID: u64 = 64;
+
+    /// # Safety
+    ///
+    /// `raw` is a function of `context`, and is loaded whenever the result is used.
+    pub(super) unsafe fn new(
+        context: &Context,
+        raw: sys::CUfunction,
+        limits: KernelLimits,
+        (settings, shared_limit): (KernelSettings, u32),
+    ) -> Self {
+        static NEXT_ID: AtomicU64 = AtomicU64::new(FunctionState::FIRST_ID);
+        Self {
+            context_id: context.id(),
+            handle: Handle(raw),
+            id: NEXT_ID.fetch_add(1, Ordering::Relaxed),
+            epoch: AtomicU32::new(0),
+            cache: QueryCache::default(),
+            limits,
+            context: context.clone(),
+            settings: AtomicU64::new(settings.encode()),
+            shared_limit: AtomicU32::new(shared_limit),
+            owns_cluster_flag: AtomicBool::new(false),
+            setting: Mutex::default(),
+        }
+    }
+
+    #[inline]
+    pub(crate) fn as_raw(&self) -> sys::CUfunction {
+        self.handle.0
+    }
+
+    #[inline]
+    pub(crate) fn epoch(&self) -> u32 {
+        self.epoch.load(Ordering::Acquire)
+    }
+
+    pub(super) fn settings(&self) -> KernelSettings {
+        KernelSettings::decode(self.settings.load(Ordering::Acquire))
+    }
+
+    #[cold]
+    pub(crate) fn with_kernel_name(&self, error: Error) -> Error {
+        error.in_kernel(&self.limits.name)
+    }
+
+    /// An answer holds for one share of the device, until an attribute is set.
+    #[inline(always)]
+    pub(super) fn key(&self, partition: u32, question: Question, [a, b, c, d]: [u64; 4]) -> Key {
+        [a, b, c, d, HALVES.encode([self.epoch() << 3 | question as u32, partition])]
+    }
+
+    /// Takes over what `read` gets from the driver, since another library may have set attributes.
+    /// Says whether the settings changed.
+    pub(super) fn refresh(
+        &self,
+        read: impl FnOnce() -> Result<(KernelSettings, u32)>,
+    ) -> Result<bool> {
+        let _setting = lock(&self.setting);
+        let (known, (mut found, shared_limit)) = (self.settings(), read()?);
+        if self.owns_cluster_flag.load(Ordering::Relaxed) {
+            found.non_portable_clusters = known.non_portable_clusters;
+        }
+        let was_lowered = self.shared_limit.swap(shared_limit, Ordering::AcqRel) > shared_limit;
+        if found != known {
+            self.change_settings(found);
+        } else if was_lowered {
+            // A cached plan skips the opt-in.
+            self.cache.clear();
+        }
+        Ok(found != known)
+    }
+
+    fn change_settings(&self, settings: KernelSettings) {
+        self.settings.store(settings.encode(), Ordering::Release);
+        self.epoch.fetch_add(1, Ordering::Release);
+        self.cache.clear();
+    }
+
+    /// The most dynamic shared memory that the function can be opted in to.
+    pub(super) fn shared_room(&self) -> u32 {
+        self.context.limits().device.max_shared_bytes.saturating_sub(self.limits.static_shared)
+    }
+
+    pub(super) fn allow_shared(&self, bytes: u32) -> Result<()> {
+        if bytes.min(self.shared_room()) <= self.shared_limit.load(Ordering::Acquire) {
+            Ok(())
+        } else {
+            self.opt_in_to_shared().map(drop)
+        }
+    }
+
+    /// Goes straight to the device's limit, which costs nothing. Says whether that raised it.
+    #[cold]
+    #[inline(never)]
+    fn opt_in_to_shared(&self) -> Result<bool> {
+        let room = self.shared_room();
+        let raised = self.raise(Id::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, room)?;
+        self.shared_limit.store(room, Ordering::Release);
+        Ok(raised)
+    }
+
+    /// Opts in again if another library has lowered the limit below `bytes`, and says whether it had.
+    pub(crate) fn restore_shared_limit(&self, bytes: u32) -> bool {
+        let limit = self.attribute(Id::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES);
+        matches!(limit, Ok(Some(limit)) if unsigned(limit) < bytes)
+            && self.opt_in_to_shared().unwrap_or(false)
+    }
+
+    /// Tells the driver only: whether a launch may use large clusters is for the check to say.
+    pub(super) fn opt_in_to_large_clusters(&self) -> Result<()> {
+        self.take_over_cluster_flag();
+        self.raise(Id::CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED, 1).map(drop)
+    }
+
+    pub(super) fn take_over_cluster_flag(&self) {
+        self.owns_cluster_flag.store(true, Ordering::Relaxed);
+    }
+
+    fn raise(&self, id: Id, least: u32) -> Result<bool> {
+        let _setting = lock(&self.setting);
+        if self.attribute(id)?.is_some_and(|value| unsigned(value) >= least) {
+            return Ok(false);
+        }
+        self.write(id, least as i32).map(|()| true)
+    }
+
+    /// `None` if the driver is too old to know it.
+    pub(crate) fn attribute(&self, id: Id) -> Result<Option<i32>> {
+        self.context.enter(|api| {
+            // SAFETY: the function is live, and the output is a local.
+            none_if(
+                UNKNOWN_QUERY,
+                output(|value| unsafe { api.cuFuncGetAttribute(value, id, self.as_raw()) }),
+            )
+        })
+    }
+
+    fn write(&self, id: Id, value: i32) -> Result<()> {
+        // SAFETY: the function is live.
+        self.context.call(|api| unsafe { api.cuFuncSetAttribute(self.as_raw(), id, value) })
+    }
+
+    /// Sets attributes for the user, and applies `change` to what the check knows.
+    pub(super) fn set(
+        &self,
+        values: &[(Id, i32)],
+        change: impl FnOnce(KernelSettings) -> KernelSettings,
+    ) -> Result<()> {
+        order::check_context("setting a kernel's attribute", self.context_id)
+            .map_err(|error| self.with_kernel_name(error))?;
+        let _setting = lock(&self.setting);
+        let written = values.iter().try_for_each(|&(id, value)| self.write(id, value));
+        // Even after a failure some values may have been written, so cached answers are outdated.
+        self.change_settings(if written.is_ok() {
+            change(self.settings())
+        } else {
+            self.settings()
+        });
+        written.map_err(|error| self.with_kernel_name(error))
+    }
+}

@@ -1,0 +1,26 @@
+//! Modules, the kernels in them, and their occupancy.
+//!
+//! A [`Kernel`] is what users hold: a name and a signature, for one context or for any. In each
+//! context it resolves to a [`Function`], which has the driver's handle and all that is known of it.
+
+mod function;
+mod image;
+mod introspect;
+mod loaded;
+mod module;
+mod occupancy;
+mod planning;
+mod query_cache;
+#[cfg(test)]
+mod query_cache_tests;
+mod registry;
+mod typed;
+
+pub use loaded::{KernelAttributes, LoadedKernel};
+pub use module::Module;
+pub use typed::{Kernel, Launchable};
+
+pub(crate) use function::{Function, FunctionState};
+pub(crate) use registry::FunctionRegistry;
+#[cfg(feature = "cudarc")]
+pub(crate) use typed::sealed::Launchable as SealedLaunchable;

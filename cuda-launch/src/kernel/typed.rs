@@ -1,0 +1,203 @@
+//! A typed kernel, and the function that it is in each context.
+#![allow(unsafe_code)]
+
+use std::alloc::Layout;
+use std::ffi::CString;
+use std::fmt;
+use std::marker::PhantomData;
+use std::sync::Arc;
+
+use super::{Function, LoadedKernel, Module};
+use crate::append_list::AppendList;
+use crate::args::{Dynamic, Signature};
+use crate::config::{Feature, Handle};
+use crate::context::Context;
+use crate::driver::{Keeper, output};
+use crate::error::{Error, Result};
+use crate::launch::check::check_signature;
+use crate::stream::Stream;
+use crate::sys;
+
+/// A kernel whose parameters are the tuple `S`. Clones share it, and it holds its [`Module`].
+#[doc(alias = "CUfunction", alias = "CUkernel")]
+pub struct Kernel<S = Dynamic> {
+    /// The one function of a kernel that is bound to a context, a step nearer than in `inner`.
+    bound: Option<Function>,
+    inner: Arc<KernelInner>,
+    signature: PhantomData<fn() -> S>,
+}
+
+struct KernelInner {
+    name: Box<str>,
+    source: Source,
+    signature: Option<&'static [Layout]>,
+    /// One for each context that has used the kernel.
+    functions: AppendList<Function>,
+}
+
+/// Where the function for a further context comes from.
+enum Source {
+    /// Nowhere: this is the only one.
+    Bound(Function),
+    Module(Module, CString),
+    Library(Handle<sys::CUkern_st>),
+}
+
+/// What can be launched: a [`Kernel`], or with the `cudarc` feature a `CudaFunction`, whose
+/// signature is [`Dynamic`].
+pub trait Launchable: sealed::Launchable {
+    /// The kernel's parameters.
+    type Signature: Signature;
+}
+
+pub(crate) mod sealed {
+    use super::{Function, Result, Stream};
+
+    pub trait Launchable {
+        /// Calls `then` with the function for the stream's context.
+        #[doc(hidden)]
+        fn resolve<R>(
+            &self,
+            stream: &Stream,
+            then: impl FnOnce(&Function) -> Result<R>,
+        ) -> Result<R>;
+    }
+}
+
+impl<S: Signature> Launchable for Kernel<S> {
+    type Signature = S;
+}
+
+impl<S> sealed::Launchable for Kernel<S> {
+    #[inline(always)]
+    fn resolve<R>(&self, stream: &Stream, then: impl FnOnce(&Function) -> Result<R>) -> Result<R> {
+        then(match &self.bound {
+            Some(function) if function.context_id == stream.0.limits.id => function,
+            _ => self.inner.function(stream.context())?,
+        })
+    }
+}
+
+impl<S: Signature> Kernel<S> {
+    fn new(name: &str, source: Source) -> Self {
+        let inner = KernelInner {
+            name: name.into(),
+            source,
+            signature: S::LAYOUTS,
+            functions: AppendList::default(),
+        };
+        Self { bound: None, inner: Arc::new(inner), signature: PhantomData }
+    }
+
+    pub(crate) fn bound(function: Function) -> Result<Self> {
+        let kernel = Self::new(&function.limits.name, Source::Bound(function.clone()));
+        kernel.inner.function(&function.context)?;
+        Ok(Self { bound: Some(function), ..kernel })
+    }
+
+    pub(super) fn of_module(module: Module, name: CString) -> Self {
+        Self::new(&name.to_string_lossy(), Source::Module(module, name.clone()))
+    }
+
+    /// Borrows a `CUfunction` of `context`. Its attributes are read now, so set them through
+    /// [`Kernel::on`] from here on. All handles to one function share them.
+    ///
+    /// # Errors
+    ///
+    /// If it is null or its parameters differ from `S`. A function of another context is refused
+    /// here on a device with clusters, and elsewhere at launch.
+    ///
+    /// # Safety
+    ///
+    /// `raw` is null, or a function that outlives the result, its clones, any
+    /// [`Batch`](crate::Batch) that ran it, and its work.
+    pub unsafe fn from_raw_function(context: &Context, raw: sys::CUfunction) -> Result<Self> {
+        // SAFETY: the caller keeps the function loaded for as long as the kernel lives.
+        Self::bound(unsafe { Function::borrow(context, raw, Keeper::NONE)? })
+    }
+
+    /// Borrows a `CUkernel`, which can be launched on any device. Needs driver 12.0.
+    /// `name` is for error messages.
+    ///
+    /// # Safety
+    ///
+    /// As for [`from_raw_function`](Self::from_raw_function), and it is used with its own driver.
+    pub unsafe fn from_raw_kernel(raw: sys::CUkernel, name: &str) -> Result<Self> {
+        if raw.is_null() {
+            Err(Error::null("kernel"))
+        } else {
+            Ok(Self::new(name, Source::Library(Handle(raw))))
+        }
+    }
+
+    /// The kernel's name.
+    pub fn name(&self) -> &str {
+        &self.inner.name
+    }
+
+    /// The kernel as it is in `context`: its attributes, its occupancy and its raw handle. A
+    /// kernel for any device is loaded there now, if it was not yet.
+    ///
+    /// # Errors
+    ///
+    /// If it belongs to another context, or cannot be loaded in this one.
+    pub fn on(&self, context: &Context) -> Result<LoadedKernel> {
+        Ok(LoadedKernel::new(self.inner.function(context)?.clone(), context.clone()))
+    }
+}
+
+impl KernelInner {
+    #[cold]
+    #[inline(never)]
+    fn function(&self, context: &Context) -> Result<&Function> {
+        let is_here = |function: &Function| function.context_id == context.id();
+        if let Some(function) = self.functions.iter().find(|function| is_here(function)) {
+            return Ok(function);
+        }
+        let function = self.load(context).map_err(|error| error.in_kernel(&self.name))?;
+        Ok(self.functions.find_or_push(function, is_here))
+    }
+
+    #[inline(never)]
+    fn load(&self, context: &Context) -> Result<Function> {
+        let function = match &self.source {
+            Source::Bound(function) if function.context_id == context.id() => function.clone(),
+            Source::Bound(function) => {
+                return Err(Error::wrong_context("it", function.context_id, context.id())
+                    .advise("load it there, or for any device with `Module::from_ptx`"));
+            }
+            Source::Module(module, name) => module.instance(context)?.function(name)?,
+            Source::Library(kernel) => {
+                context.device().require(Feature::ContextFreeKernel)?;
+                // SAFETY: the kernel is live by the contract of `from_raw_kernel`, and so then is
+                // its function in a live context.
+                unsafe {
+                    let get =
+                        |api: &sys::Api| Ok(output(|raw| api.cuKernelGetFunction(raw, kernel.0))?);
+                    Function::find_or_read(
+                        context,
+                        context.home().enter(get)?,
+                        &self.name,
+                        Keeper::NONE,
+                    )?
+                }
+            }
+        };
+        if let Some(signature) = self.signature {
+            check_signature(signature, &function.limits)?;
+        }
+        Ok(function)
+    }
+}
+
+impl<S> Clone for Kernel<S> {
+    fn clone(&self) -> Self {
+        Self { bound: self.bound.clone(), inner: self.inner.clone(), signature: PhantomData }
+    }
+}
+
+impl<S> fmt::Debug for Kernel<S> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Kernel({})", self.inner.name)
+    }
+}

@@ -1,0 +1,116 @@
+//! An operation as a value. A stream enqueues it at once, and a batch records it.
+
+use std::alloc::Layout;
+use std::ffi::c_void;
+use std::fmt;
+use std::mem::MaybeUninit;
+use std::panic::Location;
+use std::sync::Arc;
+
+use super::EventState;
+use crate::config::Handle;
+use crate::kernel::Function;
+use crate::launch::{Geometry, marshal};
+use crate::sys;
+
+/// Public only so that a sealed trait can name it.
+#[allow(missing_debug_implementations, private_interfaces)]
+pub enum Operation<'a> {
+    Launch(Launch<'a>),
+    Copy(Transfer),
+    Fill(Fill),
+    /// A copy from ordinary host memory, whose bytes are taken before the call returns.
+    Upload {
+        to: sys::CUdeviceptr,
+        bytes: &'a [MaybeUninit<u8>],
+    },
+    Record(&'a Arc<EventState>),
+    Wait(&'a Arc<EventState>),
+}
+
+/// A launch that has passed the check.
+pub(crate) struct Launch<'a> {
+    pub(crate) function: &'a Function,
+    pub(crate) geometry: Geometry,
+    /// The driver may write into these.
+    pub(crate) attributes: &'a mut [sys::CUlaunchAttribute],
+    pub(crate) arguments: Arguments<'a>,
+    /// The events that the attributes name.
+    pub(crate) events: &'a [Arc<EventState>],
+    /// The line of the user's program that made the launch.
+    pub(crate) caller: &'static Location<'static>,
+}
+
+/// The arguments of one launch. Each pointer points to as many bytes as its layout has. Public only
+/// so that a sealed trait can name it.
+#[derive(Clone, Copy, Debug)]
+pub struct Arguments<'a> {
+    pub(crate) pointers: &'a [*mut c_void],
+    pub(crate) layouts: &'a [Layout],
+}
+
+/// A copy of at least one byte. Host memory in it is pinned.
+#[derive(Clone, Copy)]
+pub(crate) struct Transfer {
+    pub(crate) from: u64,
+    pub(crate) to: u64,
+    pub(crate) bytes: usize,
+    pub(crate) direction: Direction,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Direction {
+    OnDevice,
+    ToDevice,
+    ToHost,
+    /// From memory of this other context, which the stream's device need not be able to reach.
+    FromContext(Handle<sys::CUctx_st>),
+}
+
+/// Writes `value`, which has 1, 2 or 4 bytes, at least once.
+#[derive(Clone, Copy)]
+pub(crate) struct Fill {
+    pub(crate) to: u64,
+    pub(crate) value: u32,
+    pub(crate) value_bytes: u8,
+    pub(crate) count: usize,
+}
+
+impl Operation<'_> {
+    /// For "… inside a batch's closure would overtake".
+    pub(super) fn name(&self) -> &'static str {
+        match self {
+            Self::Launch(_) => "a launch on the stream itself",
+            Self::Copy(_) => "a copy",
+            Self::Fill(_) => "a fill",
+            Self::Upload { .. } => "a copy from the host",
+            Self::Record(_) => "recording an event",
+            Self::Wait(_) => "waiting for an event",
+        }
+    }
+}
+
+impl fmt::Display for Operation<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Launch(Launch { function, geometry, attributes, arguments, caller, .. }) => {
+                write!(
+                    f,
+                    "kernel `{}` ({}), {geometry}{}, launched at {caller}",
+                    function.limits.name,
+                    arguments.describe(&function.limits),
+                    marshal::describe(attributes)
+                )
+            }
+            Self::Copy(Transfer { from, to, bytes, .. }) => {
+                write!(f, "copy of {bytes} bytes from {from:#x} to {to:#x}")
+            }
+            Self::Fill(Fill { to, value, value_bytes, count }) => {
+                write!(f, "fill of {count} {value_bytes}-byte values at {to:#x} with {value:#x}")
+            }
+            Self::Upload { to, bytes } => write!(f, "upload of {} bytes to {to:#x}", bytes.len()),
+            Self::Record(event) => write!(f, "record of event {:?}", event.as_raw()),
+            Self::Wait(event) => write!(f, "wait for event {:?}", event.as_raw()),
+        }
+    }
+}

@@ -1,0 +1,379 @@
+//! What a stream and a batch's recorder have in common, so that a step is written once.
+#![allow(unsafe_code)]
+
+use std::error::Error as StdError;
+use std::hash::Hash;
+
+use super::{Event, Operation, Timing};
+use crate::args::Args;
+use crate::args::values::Plain;
+use crate::config::LaunchConfig;
+use crate::error::{Error, Result, error};
+use crate::kernel::Launchable;
+use crate::memory::{Buffer, MemoryUser, Slice, SliceMut, commands};
+use crate::sys;
+
+/// What a closure of foreign work returns. `?` converts most errors into it.
+pub(crate) type ForeignResult = Result<(), Box<dyn StdError + Send + Sync>>;
+
+/// Something that takes work in order: a `&Stream`, or the [`Recorder`](crate::Recorder) of a batch.
+///
+/// A step that is written against this trait runs on either, with the same results.
+///
+/// ```no_run
+/// use cuda_launch::{Batch, Buffer, Context, Queue, Result};
+///
+/// fn step<'a>(on: &mut impl Queue<'a>, value: u32, out: &mut Buffer<u32>) -> Result<()> {
+///     let mut scratch = on.alloc(out.len())?;
+///     on.fill(&mut scratch, value)?;
+///     on.copy(&scratch, out)
+/// }
+///
+/// let stream = Context::new(0)?.new_stream()?;
+/// let mut out = stream.zeros(256)?;
+/// step(&mut &stream, 1, &mut out)?;
+/// Batch::new(&stream).run(|recorder| step(recorder, 2, &mut out))?;
+/// # Ok::<(), cuda_launch::Error>(())
+/// ```
+///
+/// The lifetime is how long cudarc's memory must live if it is passed to a launch. On a recorder,
+/// any error but that of an allocation fails the whole run, even if the closure ignores it.
+pub trait Queue<'env>: sealed::Queue<'env> {
+    /// As [`Stream::launch`](crate::Stream::launch).
+    ///
+    /// # Errors
+    ///
+    /// If the launch is refused.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Stream::launch`](crate::Stream::launch), at the time when the launch is enqueued.
+    #[track_caller]
+    unsafe fn launch<K: Launchable>(
+        &mut self,
+        kernel: &K,
+        config: &LaunchConfig<'_>,
+        args: impl Args<'env, K::Signature>,
+    ) -> Result<()>;
+
+    /// As [`Stream::alloc`](crate::Stream::alloc). In a batch, a run that repeats gets the same addresses.
+    ///
+    /// # Errors
+    ///
+    /// If there is no room, or the size overflows.
+    fn alloc<T: Plain>(&mut self, len: usize) -> Result<Buffer<T>>;
+
+    /// As [`Stream::alloc_zeros`](crate::Stream::alloc_zeros).
+    ///
+    /// # Errors
+    ///
+    /// As for [`alloc`](Self::alloc).
+    fn alloc_zeros<T: Plain>(&mut self, len: usize) -> Result<Buffer<T>> {
+        let mut buffer = self.alloc(len)?;
+        self.fill_zero(&mut buffer).map(|()| buffer)
+    }
+
+    /// As [`Stream::alloc_from`](crate::Stream::alloc_from).
+    ///
+    /// # Errors
+    ///
+    /// As for [`alloc`](Self::alloc), and during a capture.
+    fn alloc_from<T: Plain>(&mut self, values: &[T]) -> Result<Buffer<T>> {
+        let mut buffer = self.alloc(values.len())?;
+        self.upload_into(values, &mut buffer).map(|()| buffer)
+    }
+
+    /// Enqueues a copy of host values, which are taken before this returns. Unlike
+    /// [`Stream::upload_into`](crate::Stream::upload_into), it does not wait for the copy.
+    ///
+    /// # Errors
+    ///
+    /// If the lengths differ, if the memory is pinned or of another context, or during a capture.
+    fn upload_into<'a, T: Plain>(
+        &mut self,
+        from: &[T],
+        to: impl Into<SliceMut<'a, T>>,
+    ) -> Result<()> {
+        let outcome = commands::upload(self, from, to.into().0);
+        self.note(outcome)
+    }
+
+    /// As [`Stream::copy`](crate::Stream::copy). This is also how a step downloads: into a
+    /// [`PinnedBuffer`](crate::PinnedBuffer).
+    ///
+    /// # Errors
+    ///
+    /// If the lengths differ, if either side is of another context, or if both are pinned.
+    #[doc(alias = "download_async")]
+    fn copy<'a, 'b, T: Plain>(
+        &mut self,
+        from: impl Into<Slice<'a, T>>,
+        to: impl Into<SliceMut<'b, T>>,
+    ) -> Result<()> {
+        let outcome = commands::copy(self, from.into(), to.into().0);
+        self.note(outcome)
+    }
+
+    /// As [`Stream::fill`](crate::Stream::fill).
+    ///
+    /// # Errors
+    ///
+    /// If the memory is pinned or of another context.
+    fn fill<'a, T: Plain>(&mut self, memory: impl Into<SliceMut<'a, T>>, value: T) -> Result<()> {
+        let outcome = commands::fill(self, memory.into().0, value);
+        self.note(outcome)
+    }
+
+    /// As [`Stream::fill_zero`](crate::Stream::fill_zero).
+    ///
+    /// # Errors
+    ///
+    /// As for [`fill`](Self::fill).
+    fn fill_zero<'a, T: Plain>(&mut self, memory: impl Into<SliceMut<'a, T>>) -> Result<()> {
+        let outcome = commands::fill_zero(self, memory.into().0);
+        self.note(outcome)
+    }
+
+    /// As [`Stream::record`](crate::Stream::record).
+    ///
+    /// # Errors
+    ///
+    /// If the event is of another context.
+    fn record<T: Timing>(&mut self, event: &Event<T>) -> Result<()> {
+        let (its, streams) = (event.context().id(), self.memory_user().stream.context().id());
+        let outcome = match its == streams {
+            // SAFETY: the operation names no memory.
+            true => unsafe { self.submit(Operation::Record(&event.state)) },
+            false => Err(Error::wrong_context("the event", its, streams)),
+        };
+        self.note(outcome)
+    }
+
+    /// As [`Stream::wait`](crate::Stream::wait).
+    ///
+    /// # Errors
+    ///
+    /// If the event is of another driver, or as for [`Stream::wait`](crate::Stream::wait).
+    fn wait<T: Timing>(&mut self, event: &Event<T>) -> Result<()> {
+        let (its, streams) = (event.context(), self.memory_user().stream.context());
+        let outcome = match its.device().driver().is_same_library(streams.device().driver()) {
+            // SAFETY: the operation names no memory.
+            true => unsafe { self.submit(Operation::Wait(&event.state)) },
+            false => Err(Error::wrong_context("the event", its.id(), streams.id())),
+        };
+        self.note(outcome)
+    }
+
+    /// Has another library enqueue work, in order with the rest. `enqueue` gets a raw stream, with
+    /// the context current. In a batch that stream is one of ours, which is being captured.
+    ///
+    /// ```no_run
+    /// # use cuda_launch::{Batch, Context, Queue};
+    /// # let stream = Context::new(0)?.new_stream()?;
+    /// let bytes = stream.zeros::<u8>(64)?;
+    /// let (api, address) = (stream.context().device().driver().api(), bytes.as_ptr().as_raw());
+    /// Batch::new(&stream).run(|on| {
+    ///     // SAFETY: the call writes the buffer's 64 bytes, in the stream that it is given.
+    ///     unsafe { on.foreign(|raw| Ok(api.cuMemsetD8Async(address, 1, 64, raw)?)) }
+    /// })?;
+    /// # Ok::<(), cuda_launch::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// [`ErrorKind::Foreign`](crate::ErrorKind::Foreign) if `enqueue` fails. In a batch,
+    /// [`ErrorKind::Capture`](crate::ErrorKind::Capture) if it does something that cannot be
+    /// captured, such as waiting for the stream, or if the batch's own stream is being captured.
+    ///
+    /// # Safety
+    ///
+    /// - The work goes into the given stream, or into streams that are joined back into it.
+    /// - It meets the contract of [`Stream::launch`](crate::Stream::launch), and its code and the host memory that it reads
+    ///   stay valid until it has run.
+    /// - Pooled and pinned memory do not learn of it. So it uses only pooled memory from this queue
+    ///   or its stream, and the host leaves its pinned memory alone until the stream is done.
+    #[track_caller]
+    unsafe fn foreign(
+        &mut self,
+        enqueue: impl FnOnce(sys::CUstream) -> ForeignResult,
+    ) -> Result<()>;
+
+    /// As [`foreign`](Self::foreign), but a batch calls `enqueue` only the first time that it sees
+    /// `key`, and then repeats what it captured. It forgets a key after 64 runs without it.
+    ///
+    /// # Errors
+    ///
+    /// As for [`foreign`](Self::foreign).
+    ///
+    /// # Safety
+    ///
+    /// As for [`foreign`](Self::foreign), and within one batch equal keys mean equal work. So the key
+    /// holds every address, size and scalar that can differ.
+    #[track_caller]
+    unsafe fn foreign_keyed<K: Hash + Eq + Send + Sync + 'static>(
+        &mut self,
+        key: K,
+        enqueue: impl FnOnce(sys::CUstream) -> ForeignResult,
+    ) -> Result<()>;
+
+    /// Enqueues two pieces of work that do not depend on each other. A batch's graph runs them side
+    /// by side, and later work waits for both. Anywhere else they run one after the other.
+    ///
+    /// ```no_run
+    /// # use cuda_launch::{Batch, Context, Queue};
+    /// # let stream = Context::new(0)?.new_stream()?;
+    /// let (mut left, mut right) = (stream.zeros::<u32>(256)?, stream.zeros::<u32>(256)?);
+    /// Batch::new(&stream).run(|on| on.join(|on| on.fill(&mut left, 1), |on| on.fill(&mut right, 2)))?;
+    /// # Ok::<(), cuda_launch::Error>(())
+    /// ```
+    ///
+    /// The borrow checker keeps both from writing one buffer. A launch that takes raw addresses must
+    /// not race with the other branch.
+    ///
+    /// # Errors
+    ///
+    /// The first error of either closure.
+    fn join(
+        &mut self,
+        first: impl FnOnce(&mut Self) -> Result<()>,
+        second: impl FnOnce(&mut Self) -> Result<()>,
+    ) -> Result<()> {
+        self.fork(|queue| queue.branch(first).and_then(|()| queue.branch(second)))
+    }
+
+    /// As [`join`](Self::join), with a branch for each of `jobs`. At most 8 run side by side.
+    ///
+    /// ```no_run
+    /// # use cuda_launch::{Batch, Context, Queue};
+    /// # let stream = Context::new(0)?.new_stream()?;
+    /// let mut rows = [stream.zeros::<u32>(256)?, stream.zeros(256)?, stream.zeros(256)?];
+    /// Batch::new(&stream).run(|on| on.join_all(&mut rows, |on, row| on.fill(row, 1)))?;
+    /// # Ok::<(), cuda_launch::Error>(())
+    /// ```
+    ///
+    /// `run` is `Fn`, so what a job writes must come to it through its item.
+    ///
+    /// # Errors
+    ///
+    /// The first error of `run`.
+    fn join_all<J>(
+        &mut self,
+        jobs: impl IntoIterator<Item = J>,
+        run: impl Fn(&mut Self, J) -> Result<()>,
+    ) -> Result<()> {
+        self.fork(|queue| jobs.into_iter().try_for_each(|job| queue.branch(|on| run(on, job))))
+    }
+
+    /// Repeats `body` while the one value in `flag` is not zero, and at most `most` times. The flag
+    /// is tested before each iteration, and `body` gets it back to write.
+    ///
+    /// From driver 12.4 on, a batch calls `body` once and the device does the testing. Anywhere else
+    /// the host waits for the flag each time. So `body` must enqueue the same work at every call.
+    ///
+    /// ```no_run
+    /// # use cuda_launch::{Batch, Context, LaunchConfig, Queue};
+    /// # let stream = Context::new(0)?.new_stream()?;
+    /// # let refine = stream.context().load_ptx("")?.kernel::<(*mut f32, *mut u32)>("refine")?;
+    /// let (mut estimate, mut go_on) = (stream.zeros::<f32>(1)?, stream.upload(&[1])?);
+    /// Batch::new(&stream).run(|on| {
+    ///     on.repeat_while(&mut go_on, 1000, |on, go_on| {
+    ///         // SAFETY: one thread refines the estimate, and clears the flag when it is good enough.
+    ///         unsafe { on.launch(&refine, &LaunchConfig::new(1, 1), (&mut estimate, go_on)) }
+    ///     })
+    /// })?;
+    /// # Ok::<(), cuda_launch::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// If `flag` is not one value in this context's device memory, during a capture, or as `body`.
+    fn repeat_while<'f>(
+        &mut self,
+        flag: impl Into<SliceMut<'f, u32>>,
+        most: u32,
+        mut body: impl FnMut(&mut Self, &mut SliceMut<'f, u32>) -> Result<()>,
+    ) -> Result<()> {
+        let mut flag = flag.into();
+        let outcome = flag_address(self.memory_user(), flag.0)
+            .and_then(|address| self.repeat(address, Some(most), |on| body(on, &mut flag)));
+        self.note(outcome)
+    }
+
+    /// Runs `body` only if the one value in `flag` is not zero by then. A batch always calls the
+    /// closure, and leaves the test to the device as [`repeat_while`](Self::repeat_while) does.
+    ///
+    /// # Errors
+    ///
+    /// As for [`repeat_while`](Self::repeat_while).
+    fn run_if<'f>(
+        &mut self,
+        flag: impl Into<Slice<'f, u32>>,
+        body: impl FnOnce(&mut Self) -> Result<()>,
+    ) -> Result<()> {
+        let mut body = Some(body);
+        let once = |on: &mut Self| body.take().map_or(Ok(()), |body| body(on));
+        let outcome = flag_address(self.memory_user(), flag.into())
+            .and_then(|address| self.repeat(address, None, once));
+        self.note(outcome)
+    }
+}
+
+fn flag_address(user: MemoryUser<'_>, flag: Slice<'_, u32>) -> Result<FlagAddress> {
+    if flag.len() != 1 {
+        return Err(error!(
+            Bounds,
+            "a flag is one value, but this has {}; take a slice",
+            flag.len()
+        )
+        .numbers(flag.len() as u64, 1u64));
+    }
+    flag.check_on_device("keep a loop's flag in")?;
+    flag.address_for(user).map(FlagAddress)
+}
+
+pub(crate) mod sealed {
+    use super::{MemoryUser, Operation, Result};
+
+    /// The parts in which a stream and a recorder differ.
+    pub trait Queue<'env>: Sized {
+        #[doc(hidden)]
+        fn memory_user(&self) -> MemoryUser<'_>;
+
+        /// # Safety
+        ///
+        /// As for `Stream::enqueue`.
+        #[doc(hidden)]
+        unsafe fn submit(&mut self, operation: Operation<'_>) -> Result<()>;
+
+        /// Passes an outcome on. A recorder remembers an error, which fails its run.
+        #[doc(hidden)]
+        fn note(&mut self, outcome: Result<()>) -> Result<()> {
+            outcome
+        }
+
+        /// Runs `branches`, which calls `branch` for each and enqueues nothing else.
+        #[doc(hidden)]
+        fn fork(&mut self, branches: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
+            branches(self)
+        }
+
+        #[doc(hidden)]
+        fn branch(&mut self, work: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
+            work(self)
+        }
+
+        /// A loop of at most `most` iterations, or without a number a condition. `flag` is the
+        /// address of a `u32` that the caller has borrowed and this queue may use.
+        #[doc(hidden)]
+        fn repeat(
+            &mut self,
+            flag: super::FlagAddress,
+            most: Option<u32>,
+            body: impl FnMut(&mut Self) -> Result<()>,
+        ) -> Result<()>;
+    }
+}
+
+/// The address of a loop's flag. Public only so that a sealed trait can name it.
+#[derive(Clone, Copy, Debug)]
+pub struct FlagAddress(pub(crate) u64);

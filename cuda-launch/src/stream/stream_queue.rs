@@ -1,0 +1,104 @@
+//! A stream as a [`Queue`]: everything is enqueued at once, and the host tests a loop's flag.
+#![allow(unsafe_code)]
+
+use std::error::Error as StdError;
+use std::hash::Hash;
+
+use super::queue::sealed;
+use super::{FlagAddress, ForeignResult, Operation, Queue, Stream};
+use crate::args::Args;
+use crate::args::values::Plain;
+use crate::config::LaunchConfig;
+use crate::error::{Error, Result, error};
+use crate::kernel::Launchable;
+use crate::memory::{Buffer, MemoryUser};
+use crate::sys;
+
+impl Stream {
+    /// Whether a loop's flag is set once the work so far is done.
+    ///
+    /// # Safety
+    ///
+    /// The flag's memory is alive, and this stream may use it.
+    pub(crate) unsafe fn test_flag(&self, flag: FlagAddress) -> Result<bool> {
+        let mut value = [0; 4];
+        // SAFETY: the caller vouches for the flag, and both sides have 4 bytes.
+        unsafe { self.read_bytes(flag.0, value.as_mut_ptr(), 4)? };
+        Ok(value != [0; 4])
+    }
+}
+
+#[cold]
+pub(crate) fn foreign_failure(cause: Box<dyn StdError + Send + Sync>) -> Error {
+    error!(Foreign, "the foreign work failed: {cause}")
+}
+
+impl<'env> sealed::Queue<'env> for &'env Stream {
+    fn memory_user(&self) -> MemoryUser<'_> {
+        self.as_user()
+    }
+
+    unsafe fn submit(&mut self, operation: Operation<'_>) -> Result<()> {
+        // SAFETY: the caller vouches for the operation.
+        unsafe { self.enqueue(operation) }
+    }
+
+    fn repeat(
+        &mut self,
+        flag: FlagAddress,
+        most: Option<u32>,
+        mut body: impl FnMut(&mut Self) -> Result<()>,
+    ) -> Result<()> {
+        // `body` may put another stream in the place of `self`.
+        let stream = *self;
+        for _ in 0..most.unwrap_or(1) {
+            // SAFETY: the flag is borrowed for this call, and was prepared for this stream.
+            if !unsafe { stream.test_flag(flag)? } {
+                break;
+            }
+            body(self)?;
+        }
+        Ok(())
+    }
+}
+
+impl<'env> Queue<'env> for &'env Stream {
+    #[inline(always)]
+    unsafe fn launch<K: Launchable>(
+        &mut self,
+        kernel: &K,
+        config: &LaunchConfig<'_>,
+        args: impl Args<'env, K::Signature>,
+    ) -> Result<()> {
+        // SAFETY: the caller vouches for the kernel and its arguments.
+        unsafe { Stream::launch(self, kernel, config, args) }
+    }
+
+    fn alloc<T: Plain>(&mut self, len: usize) -> Result<Buffer<T>> {
+        Stream::alloc(self, len)
+    }
+
+    fn alloc_zeros<T: Plain>(&mut self, len: usize) -> Result<Buffer<T>> {
+        Stream::alloc_zeros(self, len)
+    }
+
+    unsafe fn foreign(
+        &mut self,
+        enqueue: impl FnOnce(sys::CUstream) -> ForeignResult,
+    ) -> Result<()> {
+        self.check_order("foreign work on the stream itself")?;
+        let caller = std::panic::Location::caller();
+        self.observe(format_args!("foreign work at {caller}"), None, || {
+            self.context().with_current(|| enqueue(self.as_raw()))?.map_err(foreign_failure)
+        })
+    }
+
+    unsafe fn foreign_keyed<K: Hash + Eq + Send + Sync + 'static>(
+        &mut self,
+        _key: K,
+        enqueue: impl FnOnce(sys::CUstream) -> ForeignResult,
+    ) -> Result<()> {
+        // SAFETY: the caller vouches for the work.
+        unsafe { self.foreign(enqueue) }
+    }
+}
