@@ -81,6 +81,9 @@ pub enum ErrorKind {
     Driver,
     /// A closure of [foreign work](crate::Queue::foreign) returned an error. The message has it.
     Foreign,
+    /// The argument [`Error::index`] is a float where the kernel takes an integer or a pointer, or
+    /// the reverse.
+    ArgumentType,
 }
 
 /// An error: a message that says what to change, a [kind](Self::kind) and the numbers to retry
@@ -141,7 +144,7 @@ impl Error {
         self.0.feature
     }
 
-    /// The name of the kernel concerned.
+    /// The kernel concerned: its symbol, or if it was not found, the name that was asked for.
     pub fn kernel(&self) -> Option<&str> {
         self.0.kernel.as_deref()
     }
@@ -232,7 +235,7 @@ impl Error {
         if self.0.kernel.is_some() || self.is_fault() {
             return self;
         }
-        self.during(format_args!("kernel `{name}`"))
+        self.during(format_args!("kernel `{}`", crate::code::cpp_name(name)))
             .edit(|details| details.kernel = Some(name.into()))
     }
 }

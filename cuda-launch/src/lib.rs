@@ -63,6 +63,8 @@ pub mod manual {
     pub mod errors_and_safety {}
     #[doc = include_str!("../docs/sizing.md")]
     pub mod sizing {}
+    #[doc = include_str!("../docs/kernels.md")]
+    pub mod kernels {}
     #[doc = include_str!("../docs/batches.md")]
     pub mod batches {}
     #[doc = include_str!("../docs/other-crates.md")]
@@ -91,7 +93,7 @@ pub use driver::{Device, Driver};
 pub use error::{Error, ErrorKind, Result};
 #[cfg(feature = "cudarc")]
 pub use interop::CudaStreamExt;
-pub use kernel::{Kernel, KernelAttributes, Launchable, LoadedKernel, Module};
+pub use kernel::{CachePreference, Kernel, KernelAttributes, Launchable, LoadedKernel, Module};
 pub use launch::Plan;
 pub use limits::{ComputeCapability, DeviceLimits, DriverVersion};
 pub use memory::{

@@ -58,6 +58,7 @@ enum Answer {
 #[derive(Deserialize)]
 struct Seen {
     grid: [u32; 3],
+    block: [u32; 3],
     cluster: [u32; 3],
     smem: u32,
 }
@@ -152,7 +153,9 @@ fn script(stand_in: &StandIn, row: &Row, kernel: &RecordedKernel) -> Result<()> 
         .filter(|&shape| shape != [0; 3])
         .unwrap_or(own)
         .map(|axis| axis as i32);
-    let (threads, shared) = (dim(row.launch.block).volume() as i32, row.launch.smem as i32);
+    // A block of one thread stands for a kernel's required block, and the library asks about that.
+    let block = row.seen.as_ref().map_or(row.launch.block, |seen| seen.block);
+    let (threads, shared) = (dim(block).volume() as i32, row.launch.smem as i32);
     let (blocks, clusters, largest) =
         (answer("blocks_per_sm")?, answer("active_clusters")?, answer("max_cluster_size")?);
     stand_in.tell(format!(
@@ -200,11 +203,11 @@ fn judge(
     Ok(match (result, accepted) {
         (Ok(()), true) => {
             let plan = stream.plan(&kernel, &config)?;
-            let planned = (plan.grid(), plan.cluster().unwrap_or(1.into()), plan.shared_bytes());
-            let seen = row
-                .seen
-                .as_ref()
-                .map_or(planned, |seen| (dim(seen.grid), dim(seen.cluster), seen.smem));
+            let cluster = plan.cluster().unwrap_or(1.into());
+            let planned = (plan.grid(), plan.block(), cluster, plan.shared_bytes());
+            let seen = row.seen.as_ref().map_or(planned, |seen| {
+                (dim(seen.grid), dim(seen.block), dim(seen.cluster), seen.smem)
+            });
             (planned != seen).then(|| format!("planned {planned:?}, but the kernel saw {seen:?}"))
         }
         (Err(error), true) if launch.is_exception(&error) => {

@@ -12,6 +12,7 @@ use smallvec::SmallVec;
 use super::values::Plain;
 use super::{ArgSink, Dynamic, sealed};
 use crate::error::Result;
+use crate::launch::check::{ArgumentType, NumberType};
 use crate::memory::{Access, Buffer, Slice, SliceMut, TensorMap};
 use crate::stream::Arguments;
 
@@ -34,6 +35,7 @@ use crate::stream::Arguments;
 pub struct AnyArg<'a> {
     bytes: Bytes<'a>,
     layout: Layout,
+    number: Option<NumberType>,
     memory: Option<Memory<'a>>,
 }
 
@@ -64,12 +66,17 @@ impl<'a> AnyArg<'a> {
         } else {
             Bytes::Shared(Arc::new(value))
         };
-        Self { bytes, layout: Layout::new::<T>(), memory: None }
+        Self { bytes, layout: Layout::new::<T>(), number: NumberType::of::<T>(), memory: None }
     }
 
     /// An argument that is exactly these bytes.
     pub fn bytes(bytes: &'a [u8]) -> Self {
-        Self { bytes: Bytes::Raw(bytes), layout: Layout::for_value(bytes), memory: None }
+        Self {
+            bytes: Bytes::Raw(bytes),
+            layout: Layout::for_value(bytes),
+            number: None,
+            memory: None,
+        }
     }
 
     fn pointer<T>(slice: Slice<'a, T>, access: Access) -> Self {
@@ -125,6 +132,7 @@ impl<'a> From<&'a TensorMap> for AnyArg<'a> {
         Self {
             bytes: Bytes::Borrowed(raw),
             layout: Layout::for_value(raw),
+            number: None,
             memory: Some(Memory::TensorMap(map)),
         }
     }
@@ -147,6 +155,12 @@ macro_rules! lists {
 lists!([] [AnyArg<'_>], [] Vec<AnyArg<'_>>, [const N: usize] [AnyArg<'_>; N]);
 
 impl<'a, L: List + ?Sized> sealed::Args<'a, Dynamic> for &L {
+    fn argument_types(&self) -> impl ExactSizeIterator<Item = ArgumentType> {
+        self.items()
+            .iter()
+            .map(|item| ArgumentType { size: item.layout.size(), number: item.number })
+    }
+
     fn lower<R>(
         self,
         to: &mut ArgSink<'a, '_>,

@@ -12,7 +12,7 @@ use std::alloc::Layout;
 
 use crate::error::Result;
 use crate::kernel::FunctionState;
-use crate::launch::check::check_signature;
+use crate::launch::check::{ArgumentType, check_signature};
 use crate::memory::MemoryUser;
 use crate::stream::Arguments;
 use values::{DevicePtr, Plain};
@@ -55,7 +55,7 @@ impl<'a, S, T: sealed::Args<'a, S>> Args<'a, S> for T {}
 pub enum Dynamic {}
 
 pub(crate) mod sealed {
-    use super::{Arguments, Layout, MemoryUser, Result};
+    use super::{ArgumentType, Arguments, MemoryUser, Result};
 
     /// Where arguments are going.
     #[allow(missing_debug_implementations)]
@@ -74,7 +74,7 @@ pub(crate) mod sealed {
 
     pub trait Param {
         #[doc(hidden)]
-        const LAYOUT: Layout;
+        fn argument_type() -> ArgumentType;
     }
 
     #[diagnostic::on_unimplemented(
@@ -84,7 +84,7 @@ pub(crate) mod sealed {
     pub trait Signature: 'static {
         /// `None` for a signature known only at run time.
         #[doc(hidden)]
-        const LAYOUTS: Option<&'static [Layout]>;
+        const TYPES: Option<&'static [fn() -> ArgumentType]>;
     }
 
     #[diagnostic::on_unimplemented(
@@ -94,7 +94,7 @@ pub(crate) mod sealed {
     pub trait Arg<'a, P> {
         /// The bytes that the kernel gets.
         #[doc(hidden)]
-        type Raw: Copy;
+        type Raw: Copy + 'static;
 
         #[doc(hidden)]
         fn lower(self, to: &mut ArgSink<'a, '_>, index: usize) -> Result<Self::Raw>;
@@ -108,6 +108,10 @@ pub(crate) mod sealed {
         note = "arguments are a tuple with one entry for each parameter; a single one is written `(x,)`"
     )]
     pub trait Args<'a, S> {
+        /// What the check knows of each argument.
+        #[doc(hidden)]
+        fn argument_types(&self) -> impl ExactSizeIterator<Item = ArgumentType>;
+
         /// Calls `then` with a pointer to each argument's bytes, and their layouts.
         #[doc(hidden)]
         fn lower<R>(
@@ -162,38 +166,40 @@ pub(crate) fn with_arguments<'a, S: Signature, R>(
     to: &mut ArgSink<'a, '_>,
     then: impl FnOnce(Arguments<'_>) -> Result<R>,
 ) -> Result<R> {
-    let result = args.lower(
-        to,
-        #[inline(always)]
-        |arguments| {
-            // A typed signature was compared once, when the kernel was loaded.
-            if S::LAYOUTS.is_none() {
-                check_signature(arguments.layouts, &function.limits)?;
-            }
-            then(arguments)
-        },
-    );
-    result.map_err(|error| function.with_kernel_name(error))
+    // A typed signature was compared once, when the kernel was loaded.
+    if S::TYPES.is_none() {
+        check_signature(args.argument_types(), &function.limits)
+            .map_err(|error| function.with_kernel_name(error))?;
+    }
+    args.lower(to, then).map_err(|error| function.with_kernel_name(error))
 }
 
 impl<T: Plain> sealed::Param for T {
-    const LAYOUT: Layout = Layout::new::<T>();
+    fn argument_type() -> ArgumentType {
+        ArgumentType::of::<T>()
+    }
 }
 
 impl sealed::Param for bool {
-    const LAYOUT: Layout = Layout::new::<bool>();
+    fn argument_type() -> ArgumentType {
+        ArgumentType::of::<bool>()
+    }
 }
 
 impl<T> sealed::Param for *const T {
-    const LAYOUT: Layout = Layout::new::<u64>();
+    fn argument_type() -> ArgumentType {
+        ArgumentType::POINTER
+    }
 }
 
 impl<T> sealed::Param for *mut T {
-    const LAYOUT: Layout = Layout::new::<u64>();
+    fn argument_type() -> ArgumentType {
+        ArgumentType::POINTER
+    }
 }
 
 impl sealed::Signature for Dynamic {
-    const LAYOUTS: Option<&'static [Layout]> = None;
+    const TYPES: Option<&'static [fn() -> ArgumentType]> = None;
 }
 
 /// Implements `Arg` for one argument type and each of several parameter types.
@@ -243,7 +249,8 @@ where
 macro_rules! tuple {
     ($($parameter:ident $argument:ident $index:tt)*) => {
         impl<$($parameter: Param + 'static),*> sealed::Signature for ($($parameter,)*) {
-            const LAYOUTS: Option<&'static [Layout]> = Some(&[$($parameter::LAYOUT),*]);
+            const TYPES: Option<&'static [fn() -> ArgumentType]> =
+                Some(&[$($parameter::argument_type),*]);
         }
 
         tuple!(@args [$($parameter,)*] ($($parameter,)*); $($argument $parameter $index)*);
@@ -253,6 +260,11 @@ macro_rules! tuple {
         impl<'a, $($generic,)* $($argument: Arg<'a, $parameter>),*> sealed::Args<'a, $signature>
             for ($($argument,)*)
         {
+            #[inline(always)]
+            fn argument_types(&self) -> impl ExactSizeIterator<Item = ArgumentType> {
+                [$(ArgumentType::of::<$argument::Raw>()),*].into_iter()
+            }
+
             #[inline(always)]
             #[allow(unused_variables, clippy::let_unit_value)]
             fn lower<R>(

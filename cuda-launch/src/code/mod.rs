@@ -19,7 +19,6 @@
 mod catalog;
 #[cfg(feature = "cubin")]
 mod cubin;
-#[allow(dead_code)]
 mod image;
 mod kernel_info;
 mod names;
@@ -30,3 +29,7 @@ mod source;
 pub use catalog::Catalog;
 pub use kernel_info::KernelInfo;
 pub use parameter::{Parameter, ParameterKind};
+
+pub(crate) use image::Image;
+pub(crate) use names::cpp_name;
+pub(crate) use source::Format;

@@ -139,7 +139,8 @@ pub struct Block(pub(crate) Option<Dim3>);
 
 impl Block {
     /// The largest one-dimensional block that gives the kernel its best occupancy on the
-    /// stream's device, given the configuration's shared memory.
+    /// stream's device, given the configuration's shared memory. For a kernel with `.reqntid`,
+    /// it is the required block.
     #[inline]
     pub const fn best() -> Self {
         Self(None)

@@ -7,6 +7,7 @@ mod feature;
 mod handle;
 mod launch_config;
 mod packed_values;
+mod read_back;
 mod values;
 
 pub use dimensions::{Block, Dim3, Grid};

@@ -6,10 +6,11 @@ use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 
 use super::query_cache::{Key, QueryCache};
+use crate::code::KernelInfo;
 use crate::config::{ContextId, HALVES, Handle};
 use crate::context::Context;
 use crate::driver::{Keeper, UNKNOWN_QUERY, none_if, output, unsigned};
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::limits::{KernelLimits, KernelSettings};
 use crate::stream::order;
 use crate::sync::lock;
@@ -107,9 +108,35 @@ impl FunctionState {
         KernelSettings::decode(self.settings.load(Ordering::Acquire))
     }
 
+    /// Names this kernel in an error of its launch or query, and its local memory if that may be
+    /// the cause.
     #[cold]
-    pub(crate) fn with_kernel_name(&self, error: Error) -> Error {
+    pub(crate) fn with_kernel_name(&self, mut error: Error) -> Error {
+        let each = u64::from(self.limits.local_bytes);
+        if error.kind() == ErrorKind::OutOfMemory && error.kernel().is_none() && each != 0 {
+            let device = &self.context.limits().device;
+            let threads = u64::from(device.max_threads_per_multiprocessor)
+                * u64::from(device.multiprocessors);
+            error = error.advise(format_args!(
+                "the kernel has {each} bytes of local memory a thread, which the driver reserves \
+                 for all {threads} threads that the device can hold, whatever the grid: {} MiB in \
+                 all; free device memory, or use smaller local arrays",
+                each.saturating_mul(threads).div_ceil(1 << 20)
+            ));
+        }
         error.in_kernel(&self.limits.name)
+    }
+
+    /// What the driver tells of it, for a kernel whose code cannot be read.
+    pub(super) fn describe(&self) -> KernelInfo {
+        KernelInfo {
+            parameters: self.limits.parameters.clone(),
+            required_cluster: self.settings().cluster,
+            needs_cluster: self.limits.needs_cluster,
+            grid_counts_clusters: self.limits.grid_in_clusters,
+            waits_for_dependency: self.limits.waits_for_dependency,
+            ..KernelInfo::named(&self.limits.name)
+        }
     }
 
     /// An answer holds for one share of the device, until an attribute is set.
@@ -215,10 +242,25 @@ impl FunctionState {
         values: &[(Id, i32)],
         change: impl FnOnce(KernelSettings) -> KernelSettings,
     ) -> Result<()> {
+        let write_all = || values.iter().try_for_each(|&(id, value)| self.write(id, value));
+        self.set_with(write_all, change)
+    }
+
+    pub(super) fn set_cache_preference(&self, preference: sys::CUfunc_cache) -> Result<()> {
+        // SAFETY: the function is live.
+        let set = |api: &sys::Api| unsafe { api.cuFuncSetCacheConfig(self.as_raw(), preference) };
+        self.set_with(|| self.context.call(set), |same| same)
+    }
+
+    fn set_with(
+        &self,
+        write: impl FnOnce() -> Result<()>,
+        change: impl FnOnce(KernelSettings) -> KernelSettings,
+    ) -> Result<()> {
         order::check_context("setting a kernel's attribute", self.context_id)
             .map_err(|error| self.with_kernel_name(error))?;
         let _setting = lock(&self.setting);
-        let written = values.iter().try_for_each(|&(id, value)| self.write(id, value));
+        let written = write();
         // Even after a failure some values may have been written, so cached answers are outdated.
         self.change_settings(if written.is_ok() {
             change(self.settings())

@@ -5,7 +5,7 @@ use std::fmt;
 use super::Function;
 use super::introspect::CLUSTER_AXES;
 use super::occupancy::Queries;
-use crate::config::{ClusterPolicy, Dim3, Feature, LaunchConfig, SharedMemoryMode};
+use crate::config::{ClusterPolicy, Dim3, Feature, LaunchConfig, SharedMemoryMode, driver_enum};
 use crate::context::Context;
 use crate::driver::unsigned;
 use crate::error::{Error, Result, error};
@@ -21,6 +21,29 @@ use crate::sys::{self, CUfunction_attribute as Id};
 pub struct LoadedKernel {
     function: Function,
     context: Context,
+}
+
+driver_enum! {
+    /// How a kernel would like a multiprocessor's on-chip memory to be split between shared memory
+    /// and the L1 cache.
+    ///
+    /// ```no_run
+    /// # let context = cuda_launch::Context::new(0)?;
+    /// # let kernel = context.load_ptx("")?.kernel::<()>("k")?;
+    /// kernel.on(&context)?.set_cache_preference(cuda_launch::CachePreference::L1)?;
+    /// # Ok::<(), cuda_launch::Error>(())
+    /// ```
+    #[doc(alias = "CUfunc_cache")]
+    CachePreference = CUfunc_cache {
+        /// The context's preference holds, or else the driver chooses.
+        Default = CU_FUNC_CACHE_PREFER_NONE,
+        /// More shared memory.
+        SharedMemory = CU_FUNC_CACHE_PREFER_SHARED,
+        /// More L1 cache.
+        L1 = CU_FUNC_CACHE_PREFER_L1,
+        /// As much of one as of the other.
+        Equal = CU_FUNC_CACHE_PREFER_EQUAL,
+    }
 }
 
 /// The attributes of a kernel at one moment.
@@ -79,10 +102,11 @@ impl LoadedKernel {
         self.function.as_raw()
     }
 
-    /// The size of each parameter, or `None` before driver 12.4, where arguments go unchecked.
+    /// The size of each parameter, or `None` where arguments go unchecked. That is so before driver
+    /// 12.4, for a kernel whose code this crate has not read, as in a fatbin or a borrowed handle.
     #[doc(alias = "cuFuncGetParamInfo")]
     pub fn parameter_sizes(&self) -> Option<&[usize]> {
-        self.function.limits.parameters.as_deref()
+        self.function.limits.parameter_sizes.as_deref()
     }
 
     /// The kernel's attributes.
@@ -97,7 +121,7 @@ impl LoadedKernel {
             static_shared_bytes: limits.static_shared,
             max_dynamic_shared_bytes: get(Id::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES)?,
             constant_bytes: get(Id::CU_FUNC_ATTRIBUTE_CONST_SIZE_BYTES)?,
-            local_bytes: get(Id::CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES)?,
+            local_bytes: limits.local_bytes,
             ptx_target: limits.built_for,
             binary_target: ComputeCapability::from_number(get(
                 Id::CU_FUNC_ATTRIBUTE_BINARY_VERSION,
@@ -121,6 +145,17 @@ impl LoadedKernel {
         let value = percent.map_or(-1, |percent| percent as i32);
         self.function
             .set(&[(Id::CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT, value)], |same| same)
+    }
+
+    /// Sets the kernel's cache preference, which is a coarser way to ask for a carveout. Where a
+    /// carveout is set too, the driver follows that.
+    ///
+    /// # Errors
+    ///
+    /// [`ErrorKind::BatchOrder`](crate::ErrorKind::BatchOrder) inside a batch's closure.
+    #[doc(alias = "cuFuncSetCacheConfig")]
+    pub fn set_cache_preference(&self, preference: CachePreference) -> Result<()> {
+        self.function.set_cache_preference(preference.raw())
     }
 
     /// Opts in to at least `bytes` of dynamic shared memory, for launches through the raw handle.
@@ -198,7 +233,8 @@ impl LoadedKernel {
         self.named(self.function.checker(&self.context, config).blocks_per_multiprocessor())
     }
 
-    /// How many clusters of `config` are resident at once.
+    /// How many clusters of `config` are resident at once. If neither it nor the kernel gives a
+    /// cluster, each block counts as one, on any device.
     #[doc(alias = "cuOccupancyMaxActiveClusters")]
     pub fn active_clusters(&self, config: &LaunchConfig<'_>) -> Result<u32> {
         self.named(self.function.checker(&self.context, config).active_clusters())
@@ -212,9 +248,15 @@ impl LoadedKernel {
 
     /// The threads of the largest block with the best occupancy, where `shared_bytes` gives the
     /// dynamic shared memory of a block of so many threads. If that is a fixed amount plus one
-    /// for each thread, [`Block::best`](crate::Block::best) does the same at launch.
+    /// for each thread, [`Block::best`](crate::Block::best) does the same at launch. For a kernel
+    /// with `.reqntid`, the required block is the only candidate.
     #[doc(alias = "cuOccupancyMaxPotentialBlockSize")]
     pub fn best_block(&self, mut shared_bytes: impl FnMut(u32) -> usize) -> Result<u32> {
+        if let Some(required) = self.function.limits.required_block {
+            let threads = required.volume().try_into().unwrap_or(u32::MAX);
+            let config = LaunchConfig::new(1, required).shared::<u8>(shared_bytes(threads));
+            return self.blocks_per_multiprocessor(&config).map(|_| threads);
+        }
         let best = self.queries().search_blocks(|threads| shared_bytes(threads) as u64);
         self.named(best.and_then(|threads| {
             if threads != 0 {
@@ -235,7 +277,12 @@ impl LoadedKernel {
     #[doc(alias = "cuOccupancyAvailableDynamicSMemPerBlock")]
     pub fn available_shared_bytes(&self, blocks: u32, threads: u32) -> Result<usize> {
         let device = self.context.device();
-        let most = self.blocks_per_multiprocessor(&LaunchConfig::new(1, threads))?;
+        // A required block may have any shape, and one thread stands for it as in a launch.
+        let required = self.function.limits.required_block;
+        let block = required.filter(|block| threads == 1 || block.volume() == threads.into());
+        let block = block.unwrap_or(threads.into());
+        let most = self.blocks_per_multiprocessor(&LaunchConfig::new(1, block))?;
+        let threads = block.volume() as u32;
         if !(1..=most).contains(&blocks) {
             return self.named(Err(error!(
                 Grid,

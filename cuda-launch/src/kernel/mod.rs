@@ -4,8 +4,9 @@
 //! context it resolves to a [`Function`], which has the driver's handle and all that is known of it.
 
 mod function;
-mod image;
+mod instance;
 mod introspect;
+mod load_error;
 mod loaded;
 mod module;
 mod occupancy;
@@ -16,7 +17,7 @@ mod query_cache_tests;
 mod registry;
 mod typed;
 
-pub use loaded::{KernelAttributes, LoadedKernel};
+pub use loaded::{CachePreference, KernelAttributes, LoadedKernel};
 pub use module::Module;
 pub use typed::{Kernel, Launchable};
 

@@ -1,22 +1,20 @@
 //! Loaded code, in one context or in each that uses it.
 #![allow(unsafe_code)]
 
-use std::collections::HashMap;
-use std::ffi::{CStr, CString, c_void};
+use std::fmt;
 use std::sync::{Arc, Mutex};
-use std::{fmt, ptr};
 
-use super::image::Image;
-use super::{Function, FunctionState, Kernel};
+use super::Kernel;
+use super::instance::{Instance, c_name, none_if_absent, not_found};
 use crate::args::Signature;
 use crate::args::values::{DevicePtr, Plain};
-use crate::config::Handle;
-use crate::context::{Context, Resource};
-use crate::driver::{Keeper, none_if, output};
+use crate::code::{Catalog, Image, KernelInfo};
+use crate::context::Context;
+use crate::driver::Keeper;
 use crate::error::{Error, Result, error};
 use crate::memory::Buffer;
 use crate::sync::lock;
-use crate::sys::{self, CUjit_option, CUresult, CallError};
+use crate::sys;
 
 /// Kernels and their globals. Clones share it, and a [`Kernel`] holds it.
 ///
@@ -28,27 +26,27 @@ pub struct Module(Arc<Code>);
 
 enum Code {
     Bound(Arc<Instance>),
-    Anywhere(Image, Mutex<Vec<Arc<Instance>>>),
-}
-
-/// A module in one context.
-pub(super) struct Instance {
-    handle: Handle<sys::CUmod_st>,
-    pub(super) context: Context,
-    owned: bool,
-    /// Those that were looked up, by id, so that their settings last as long as the module.
-    functions: Mutex<HashMap<u64, Arc<FunctionState>>>,
+    /// The code is read once, for all contexts.
+    Anywhere {
+        image: Image,
+        catalog: Option<Arc<Catalog>>,
+        instances: Mutex<Vec<Arc<Instance>>>,
+    },
 }
 
 impl Context {
-    /// Compiles and loads PTX. Line endings, a byte-order mark and trailing NULs do not matter.
+    /// Compiles and loads PTX. Line endings, a byte-order mark, trailing NULs and the encoding of
+    /// comments do not matter.
+    ///
+    /// The driver's compiler runs in this process and can crash on some inputs, so load only PTX
+    /// that you trust.
     ///
     /// # Errors
     ///
     /// With the compiler's log, if the PTX is broken or too new for the driver or the device.
     #[doc(alias = "cuModuleLoadData")]
     pub fn load_ptx(&self, ptx: impl AsRef<[u8]>) -> Result<Module> {
-        Ok(Module::bound(Instance::load(self.home(), &Image::ptx(ptx.as_ref())?)?))
+        Module::loaded_in(self, &Image::ptx(ptx.as_ref())?)
     }
 
     /// Loads a cubin or a fatbin.
@@ -63,13 +61,22 @@ impl Context {
     /// follows the offsets inside it without knowing its length.
     #[doc(alias = "cubin", alias = "fatbin")]
     pub unsafe fn load_binary(&self, image: impl AsRef<[u8]>) -> Result<Module> {
-        Ok(Module::bound(Instance::load(self.home(), &Image::binary(image.as_ref())?)?))
+        Module::loaded_in(self, &Image::binary(image.as_ref())?)
     }
 }
 
 impl Module {
     fn bound(instance: Instance) -> Self {
         Self(Arc::new(Code::Bound(Arc::new(instance))))
+    }
+
+    fn loaded_in(context: &Context, image: &Image) -> Result<Self> {
+        Instance::load(context, image, image.catalog().map(Arc::new)).map(Self::bound)
+    }
+
+    fn anywhere(image: Image) -> Self {
+        let catalog = image.catalog().map(Arc::new);
+        Self(Arc::new(Code::Anywhere { image, catalog, instances: Mutex::default() }))
     }
 
     /// PTX for any device. It is compiled on first use in each context, which it then holds;
@@ -79,7 +86,7 @@ impl Module {
     ///
     /// If the text cannot be PTX.
     pub fn from_ptx(ptx: impl AsRef<[u8]>) -> Result<Self> {
-        Ok(Self(Arc::new(Code::Anywhere(Image::ptx(ptx.as_ref())?, Mutex::default()))))
+        Image::ptx(ptx.as_ref()).map(Self::anywhere)
     }
 
     /// As [`Module::from_ptx`], for a cubin or a fatbin.
@@ -88,7 +95,7 @@ impl Module {
     ///
     /// As for [`Context::load_binary`].
     pub unsafe fn from_binary(image: impl AsRef<[u8]>) -> Result<Self> {
-        Ok(Self(Arc::new(Code::Anywhere(Image::binary(image.as_ref())?, Mutex::default()))))
+        Image::binary(image.as_ref()).map(Self::anywhere)
     }
 
     /// Borrows a module, and never unloads it.
@@ -101,7 +108,7 @@ impl Module {
         if raw.is_null() {
             Err(Error::null("module"))
         } else {
-            Ok(Self::bound(Instance::new(context, raw, false)))
+            Ok(Self::bound(Instance::borrowed(context, raw)))
         }
     }
 
@@ -112,16 +119,46 @@ impl Module {
 
     /// The kernel called `name`, whose parameters are the tuple `S`, or [`Dynamic`](crate::Dynamic).
     ///
+    /// `name` is a symbol, or a C++ name such as `ops::scale<float, 4>`. It may be shortened as
+    /// [`Catalog::find`] describes.
+    ///
     /// # Errors
     ///
-    /// If there is none, or if from driver 12.4 on its parameters differ from `S` in number or
-    /// size. A module for any device finds this out on first use in each context.
+    /// If no kernel or several have that name. If its parameters differ from `S` in number or size,
+    /// or one is a float where the other is an integer, as far as the code or the driver tells.
+    /// A module for any device finds all this out on first use in each context.
     #[doc(alias = "cuModuleGetFunction")]
     pub fn kernel<S: Signature>(&self, name: &str) -> Result<Kernel<S>> {
-        let name = c_name(name)?;
         match &*self.0 {
-            Code::Bound(instance) => Kernel::bound(instance.function(&name)?),
-            Code::Anywhere(..) => Ok(Kernel::of_module(self.clone(), name)),
+            Code::Bound(instance) => Kernel::bound_as(name, instance.function(name)?),
+            Code::Anywhere { .. } => c_name(name).map(|_| Kernel::of_module(self.clone(), name)),
+        }
+    }
+
+    /// Describes each of the module's kernels.
+    ///
+    /// PTX and cubins are described from their code, with no call to the driver. For a fatbin or a
+    /// borrowed module, this loads every kernel in `context` and gives what the driver tells. That
+    /// leaves out the parameters' types and the bounds on blocks and clusters.
+    ///
+    /// ```no_run
+    /// # let context = cuda_launch::Context::new(0)?;
+    /// # let module = context.load_ptx("")?;
+    /// for kernel in module.kernels(&context)? {
+    ///     println!("{}", kernel.declaration());
+    /// }
+    /// # Ok::<(), cuda_launch::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// If the module belongs to another context or cannot be loaded in this one, or if only the
+    /// driver can list its kernels and is older than 12.4.
+    #[doc(alias = "cuModuleEnumerateFunctions")]
+    pub fn kernels(&self, context: &Context) -> Result<Vec<KernelInfo>> {
+        match &*self.0 {
+            Code::Anywhere { catalog: Some(catalog), .. } => Ok(catalog.kernels().to_vec()),
+            _ => self.instance(context)?.kernels(),
         }
     }
 
@@ -145,7 +182,7 @@ impl Module {
                     symbol.as_ptr(),
                 )
             };
-            found(answer, "global", &symbol)
+            none_if_absent(answer, name)?.ok_or_else(|| not_found("global", name))
         })?;
         let size = size_of::<T>();
         if size == 0 || !bytes.is_multiple_of(size) {
@@ -159,8 +196,8 @@ impl Module {
     }
 
     pub(super) fn instance(&self, context: &Context) -> Result<Arc<Instance>> {
-        let (image, instances) = match &*self.0 {
-            Code::Anywhere(image, instances) => (image, instances),
+        let (image, catalog, instances) = match &*self.0 {
+            Code::Anywhere { image, catalog, instances } => (image, catalog, instances),
             Code::Bound(instance) if instance.context.id() == context.id() => {
                 return Ok(instance.clone());
             }
@@ -174,124 +211,9 @@ impl Module {
         {
             return Ok(instance.clone());
         }
-        let instance = Arc::new(Instance::load(context.home(), image)?);
+        let instance = Arc::new(Instance::load(context, image, catalog.clone())?);
         instances.push(instance.clone());
         Ok(instance)
-    }
-}
-
-impl Instance {
-    fn new(context: &Context, raw: sys::CUmodule, owned: bool) -> Self {
-        Self {
-            handle: Handle(raw),
-            context: context.home().clone(),
-            owned,
-            functions: Mutex::default(),
-        }
-    }
-
-    fn load(context: &Context, image: &Image) -> Result<Self> {
-        let mut log = vec![0u8; 16 * 1024];
-        let mut options = [
-            CUjit_option::CU_JIT_ERROR_LOG_BUFFER,
-            CUjit_option::CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES,
-        ];
-        let mut values: [*mut c_void; 2] =
-            [log.as_mut_ptr().cast(), ptr::without_provenance_mut(log.len() - 1)];
-        let loaded = context.enter(|api| {
-            // SAFETY: an `Image` is text that ends in a NUL, or a binary that the user vouched
-            // for. The log is longer than its stated size.
-            let raw = output(|module| unsafe {
-                api.cuModuleLoadDataEx(
-                    module,
-                    image.as_ptr(),
-                    2,
-                    options.as_mut_ptr(),
-                    values.as_mut_ptr(),
-                )
-            })?;
-            Ok(Self::new(context, raw, true))
-        });
-        let log = CStr::from_bytes_until_nul(&log).unwrap_or_default();
-        loaded.map_err(|error| explain(error, context, image, log.to_string_lossy().trim()))
-    }
-
-    pub(super) fn function(self: &Arc<Self>, name: &CStr) -> Result<Function> {
-        let raw = self.context.enter(|api| {
-            // SAFETY: the module is live, the name ends in a NUL, and the output is a local.
-            found(
-                output(|raw| unsafe { api.cuModuleGetFunction(raw, self.handle.0, name.as_ptr()) }),
-                "kernel",
-                name,
-            )
-        })?;
-        let (name, module) = (name.to_string_lossy(), Keeper::of(self.clone()));
-        // SAFETY: the function is of this module, which it is given to hold.
-        let function = unsafe { Function::find_or_read(&self.context, raw, &name, module)? };
-        lock(&self.functions).entry(function.id).or_insert_with(|| function.state.clone());
-        Ok(function)
-    }
-}
-
-fn c_name(name: &str) -> Result<CString> {
-    CString::new(name).map_err(|_| error!(NotFound, "the name {name:?} has a NUL in it"))
-}
-
-fn found<T>(answer: Result<T, CallError>, kind: &str, name: &CStr) -> Result<T> {
-    let code = CUresult::CUDA_ERROR_NOT_FOUND;
-    // Some drivers take an empty name for a bad argument.
-    let absent =
-        if name.is_empty() { [code, CUresult::CUDA_ERROR_INVALID_VALUE] } else { [code; 2] };
-    none_if(&absent, answer)?.ok_or_else(|| {
-        error!(
-            NotFound,
-            "the module has no {kind} `{}`; C++ mangles a name unless it is declared `extern \"C\"`",
-            name.to_string_lossy()
-        )
-        .with_code(Some(code))
-    })
-}
-
-#[cold]
-fn explain(error: Error, context: &Context, image: &Image, log: &str) -> Error {
-    let (device, version) = (context.device(), context.device().driver().version());
-    let cause = match (error.code(), image.built_for) {
-        (Some(CUresult::CUDA_ERROR_NO_BINARY_FOR_GPU), Some(built_for)) => {
-            format!(
-                "the cubin is for compute capability {built_for}; build it for this device, or ship PTX"
-            )
-        }
-        (Some(CUresult::CUDA_ERROR_NO_BINARY_FOR_GPU), None) => {
-            "it has no code for this compute capability; build it for this device, or add PTX"
-                .to_owned()
-        }
-        (Some(CUresult::CUDA_ERROR_UNSUPPORTED_PTX_VERSION), _) => {
-            format!(
-                "the PTX is newer than this driver for CUDA {version}; lower its `.version` or update the driver"
-            )
-        }
-        (Some(CUresult::CUDA_ERROR_INVALID_PTX), _) => "the PTX does not compile".to_owned(),
-        (Some(CUresult::CUDA_ERROR_INVALID_IMAGE | CUresult::CUDA_ERROR_INVALID_SOURCE), _) => {
-            "the driver cannot read the image".to_owned()
-        }
-        _ if log.is_empty() => {
-            return error.during(format_args!("cannot load the module on {device}"));
-        }
-        _ => "the compiler failed".to_owned(),
-    };
-    let separator = if log.is_empty() { "" } else { "\n" };
-    error!(Module, "cannot load the module on {device}: {cause} ({error}){separator}{log}")
-        .with_code(error.code())
-}
-
-impl Drop for Instance {
-    fn drop(&mut self) {
-        if self.owned {
-            // The states go first, since the driver gives the handles of unloaded functions to others.
-            lock(&self.functions).clear();
-            // SAFETY: we loaded the module in this context, and nothing else unloads it.
-            unsafe { self.context.reclaim(Resource::Module(self.handle)) }
-        }
     }
 }
 
@@ -301,7 +223,7 @@ impl fmt::Debug for Module {
             Code::Bound(instance) => {
                 write!(f, "Module({:?}, {})", instance.handle, instance.context.id())
             }
-            Code::Anywhere(..) => f.write_str("Module(for any device)"),
+            Code::Anywhere { .. } => f.write_str("Module(for any device)"),
         }
     }
 }

@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex, Weak};
 
 use super::{Function, FunctionState, introspect, occupancy};
+use crate::code::KernelInfo;
 use crate::context::Context;
 use crate::driver::Keeper;
 use crate::error::{Error, Result, error};
@@ -38,7 +39,8 @@ impl FunctionRegistry {
 }
 
 impl Function {
-    /// The function `raw`, whose attributes are read if no other handle has read them.
+    /// The function `raw`, whose attributes are read if no other handle has read them. `declared` is
+    /// what its code says, which for a borrowed function is only its name.
     ///
     /// # Safety
     ///
@@ -46,7 +48,7 @@ impl Function {
     pub(super) unsafe fn find_or_read(
         context: &Context,
         raw: sys::CUfunction,
-        name: &str,
+        declared: &KernelInfo,
         module: Keeper,
     ) -> Result<Self> {
         let (context, registry) = (context.home(), &context.state().functions);
@@ -55,13 +57,13 @@ impl Function {
         }
         // SAFETY: the caller keeps `raw` loaded.
         let read = context.enter(|_| unsafe {
-            let limits = introspect::limits(context.device(), raw, name)?;
+            let limits = introspect::limits(context.device(), raw, declared)?;
             let settings = introspect::settings(context.device(), raw)?;
             let mut state = FunctionState::new(context, raw, limits, settings);
             state.limits.grid_in_clusters = occupancy::counts_clusters(&state)?;
             Ok(Arc::new(state))
         });
-        let new = read.map_err(|error| error.in_kernel(name))?;
+        let new = read.map_err(|error| error.in_kernel(declared.symbol()))?;
         Ok(Self { state: registry.add(&new), _module: module })
     }
 
@@ -94,7 +96,7 @@ impl Function {
             .in_kernel(&name));
         }
         // SAFETY: as above. If the driver could not tell the context, it refuses the launch.
-        unsafe { Self::find_or_read(context, raw, &name, module) }
+        unsafe { Self::find_or_read(context, raw, &KernelInfo::named(&name), module) }
     }
 
     /// Catches up with attributes that another library has set, and says whether there were any.

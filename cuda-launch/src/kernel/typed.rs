@@ -1,8 +1,6 @@
 //! A typed kernel, and the function that it is in each context.
 #![allow(unsafe_code)]
 
-use std::alloc::Layout;
-use std::ffi::CString;
 use std::fmt;
 use std::marker::PhantomData;
 use std::sync::Arc;
@@ -10,11 +8,12 @@ use std::sync::Arc;
 use super::{Function, LoadedKernel, Module};
 use crate::append_list::AppendList;
 use crate::args::{Dynamic, Signature};
+use crate::code::KernelInfo;
 use crate::config::{Feature, Handle};
 use crate::context::Context;
 use crate::driver::{Keeper, output};
 use crate::error::{Error, Result};
-use crate::launch::check::check_signature;
+use crate::launch::check::{ArgumentType, check_signature};
 use crate::stream::Stream;
 use crate::sys;
 
@@ -30,7 +29,7 @@ pub struct Kernel<S = Dynamic> {
 struct KernelInner {
     name: Box<str>,
     source: Source,
-    signature: Option<&'static [Layout]>,
+    signature: Option<&'static [fn() -> ArgumentType]>,
     /// One for each context that has used the kernel.
     functions: AppendList<Function>,
 }
@@ -39,7 +38,7 @@ struct KernelInner {
 enum Source {
     /// Nowhere: this is the only one.
     Bound(Function),
-    Module(Module, CString),
+    Module(Module),
     Library(Handle<sys::CUkern_st>),
 }
 
@@ -83,20 +82,25 @@ impl<S: Signature> Kernel<S> {
         let inner = KernelInner {
             name: name.into(),
             source,
-            signature: S::LAYOUTS,
+            signature: S::TYPES,
             functions: AppendList::default(),
         };
         Self { bound: None, inner: Arc::new(inner), signature: PhantomData }
     }
 
     pub(crate) fn bound(function: Function) -> Result<Self> {
-        let kernel = Self::new(&function.limits.name, Source::Bound(function.clone()));
+        Self::bound_as(&function.limits.name.clone(), function)
+    }
+
+    /// `name` is what the function was looked up by.
+    pub(super) fn bound_as(name: &str, function: Function) -> Result<Self> {
+        let kernel = Self::new(name, Source::Bound(function.clone()));
         kernel.inner.function(&function.context)?;
         Ok(Self { bound: Some(function), ..kernel })
     }
 
-    pub(super) fn of_module(module: Module, name: CString) -> Self {
-        Self::new(&name.to_string_lossy(), Source::Module(module, name.clone()))
+    pub(super) fn of_module(module: Module, name: &str) -> Self {
+        Self::new(name, Source::Module(module))
     }
 
     /// Borrows a `CUfunction` of `context`. Its attributes are read now, so set them through
@@ -130,7 +134,7 @@ impl<S: Signature> Kernel<S> {
         }
     }
 
-    /// The kernel's name.
+    /// The name that the kernel was looked up by, or a borrowed function's symbol.
     pub fn name(&self) -> &str {
         &self.inner.name
     }
@@ -166,7 +170,7 @@ impl KernelInner {
                 return Err(Error::wrong_context("it", function.context_id, context.id())
                     .advise("load it there, or for any device with `Module::from_ptx`"));
             }
-            Source::Module(module, name) => module.instance(context)?.function(name)?,
+            Source::Module(module) => module.instance(context)?.function(&self.name)?,
             Source::Library(kernel) => {
                 context.device().require(Feature::ContextFreeKernel)?;
                 // SAFETY: the kernel is live by the contract of `from_raw_kernel`, and so then is
@@ -174,17 +178,15 @@ impl KernelInner {
                 unsafe {
                     let get =
                         |api: &sys::Api| Ok(output(|raw| api.cuKernelGetFunction(raw, kernel.0))?);
-                    Function::find_or_read(
-                        context,
-                        context.home().enter(get)?,
-                        &self.name,
-                        Keeper::NONE,
-                    )?
+                    let (raw, declared) =
+                        (context.home().enter(get)?, KernelInfo::named(&self.name));
+                    Function::find_or_read(context, raw, &declared, Keeper::NONE)?
                 }
             }
         };
         if let Some(signature) = self.signature {
-            check_signature(signature, &function.limits)?;
+            check_signature(signature.iter().map(|get_type| get_type()), &function.limits)
+                .map_err(|error| function.with_kernel_name(error))?;
         }
         Ok(function)
     }

@@ -26,7 +26,7 @@ pub(super) unsafe fn explain(context: &Context, call: CallError, launch: &Submis
     let error = error.during(format_args!("the driver refused {geometry}{attributes} on {limits}"));
     match call.code() {
         Some(CUresult::CUDA_ERROR_INVALID_VALUE) if !limits.device.supports(Feature::DriverLog) => {
-            error.advise("a kernel compiled with `.reqntid` takes only that block shape, which no query tells")
+            error.advise("a kernel compiled with `.reqntid` takes only that block shape, which only its PTX or cubin tells")
         }
         Some(CUresult::CUDA_ERROR_INVALID_HANDLE) => {
             error.advise("a borrowed function or event may belong to another context than the one stated")

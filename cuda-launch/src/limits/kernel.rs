@@ -1,6 +1,7 @@
 //! The limits of a loaded kernel.
 
 use super::ComputeCapability;
+use crate::code::Parameter;
 use crate::config::{Attributes, Dim3, Fields, SharedMemoryMode};
 
 /// The most blocks in a cluster without an opt-in.
@@ -9,9 +10,14 @@ pub(crate) const PORTABLE_CLUSTER: u64 = 8;
 /// What is fixed once a kernel is loaded.
 #[derive(Debug)]
 pub(crate) struct KernelLimits {
+    /// Its symbol.
     pub(crate) name: Box<str>,
     pub(crate) max_threads: u32,
+    /// `.reqntid`, which only the code tells.
+    pub(crate) required_block: Option<Dim3>,
     pub(crate) registers: u32,
+    /// The local memory of each thread.
+    pub(crate) local_bytes: u32,
     pub(crate) static_shared: u32,
     /// The virtual architecture that it was built for.
     pub(crate) built_for: ComputeCapability,
@@ -23,8 +29,10 @@ pub(crate) struct KernelLimits {
     pub(crate) grid_in_clusters: bool,
     /// Whether its code waits for a PDL dependency, if that is known.
     pub(crate) waits_for_dependency: Option<bool>,
-    /// The size of each parameter, if the driver tells.
-    pub(crate) parameters: Option<Box<[usize]>>,
+    /// `None` if neither the code nor the driver tells.
+    pub(crate) parameters: Option<Box<[Parameter]>>,
+    /// The sizes of `parameters`, in the form that users can borrow.
+    pub(crate) parameter_sizes: Option<Box<[usize]>>,
 }
 
 /// What can be set on a loaded kernel and bears on the check.

@@ -88,7 +88,9 @@ fn loading(files: &[String]) -> Result<()> {
     let context = Context::new(0)?;
     let current = Current::new(&context);
     println!("{}; times in µs", context.device());
-    println!("      kB kernels  driver's load     ours  ratio   with a kernel     ours  ratio");
+    println!(
+        "      kB kernels  reading  driver's load     ours  ratio   with a kernel     ours  ratio"
+    );
     for file in files {
         let code = fs::read(file).with_context(|| format!("cannot read {file}"))?;
         let catalog = Catalog::read(&code)?;
@@ -129,7 +131,8 @@ fn loading(files: &[String]) -> Result<()> {
         };
         let rounds: Vec<_> =
             (0..WARM_UP + ROUNDS).map(|_| Ok([bare()?, ours()?])).collect::<Result<_>>()?;
-        print!("{:>8}{:>8}", code.len() / 1000, catalog.kernels().len());
+        let reading = median((0..ROUNDS).map(|_| timed(|| Catalog::read(&code)).0));
+        print!("{:>8}{:>8}{reading:>9.1}", code.len() / 1000, catalog.kernels().len());
         for stage in [0, 1] {
             let pairs = || rounds[WARM_UP..].iter().map(|ways| ways.map(|times| times[stage]));
             let [bare, ours] = [0, 1].map(|way| median(pairs().map(|pair| pair[way])));

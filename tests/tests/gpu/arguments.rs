@@ -4,7 +4,7 @@ use cuda_launch::{AnyArg, Dynamic, ErrorKind, LaunchConfig, Module, Pod, TensorM
 use cuda_launch_tests::kernels::{PORTABLE, SAXPY, load};
 use cuda_launch_tests::refused;
 
-use crate::support::{gpu, launch, shapes};
+use crate::support::{gpu, launch};
 
 #[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
 #[repr(C, align(128))]
@@ -88,8 +88,13 @@ fn bad_code_names_its_cause() {
 fn an_unforeseeable_refusal_carries_the_drivers_reason() {
     let stream = gpu();
     let mut out = stream.zeros(10).unwrap();
-    let result =
-        launch(&stream, &shapes(&stream, "reqntid128"), LaunchConfig::new(1, 64), (&mut out,));
+    // The code of a borrowed module cannot be read, so only the driver knows its `.reqntid`.
+    let context = stream.context();
+    let lender = context.load_ptx(&crate::support::recording().kernels["reqntid128"].ptx).unwrap();
+    // SAFETY: `lender` outlives the borrowed module.
+    let module = unsafe { cuda_launch::Module::from_raw(context, lender.raw_in(context).unwrap()) };
+    let kernel = module.unwrap().kernel::<(*mut u32,)>("reqntid128").unwrap();
+    let result = launch(&stream, &kernel, LaunchConfig::new(1, 64), (&mut out,));
     println!(
         "{}",
         refused(result, ErrorKind::Driver, &["reqntid128", "block 64x1x1", "the driver says"])

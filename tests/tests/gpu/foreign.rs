@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::fs;
 use std::process::Command;
 
-use cuda_launch::{AnyArg, DeviceNode, Dynamic, ErrorKind, Grid, LaunchConfig};
+use cuda_launch::{AnyArg, Block, DeviceNode, Dynamic, ErrorKind, Grid, LaunchConfig};
 use cuda_launch_tests::kernels::{PORTABLE, load};
 use cuda_launch_tests::refused;
 use half::f16;
@@ -12,10 +12,10 @@ use tempfile::TempDir;
 
 use crate::support::{gpu, launch};
 
-/// Runs `command` in a new folder that holds `source` as `file`.
-fn compile(file: &str, source: &str, command: &str) -> TempDir {
+/// Runs `command` in a new folder that holds `files`, each a name and its text.
+pub fn compile(files: &[(&str, &str)], command: &str) -> TempDir {
     let folder = tempfile::tempdir().unwrap();
-    fs::write(folder.path().join(file), source).unwrap();
+    files.iter().for_each(|(name, text)| fs::write(folder.path().join(name), text).unwrap());
     let output = Command::new("sh").args(["-c", command]).current_dir(&folder).output().unwrap();
     assert!(output.status.success(), "{command}: {}", String::from_utf8_lossy(&output.stderr));
     folder
@@ -26,7 +26,7 @@ fn tritons_matrix_product_equals_the_cpus() {
     const N: usize = 256;
     let stream = gpu();
     let folder =
-        compile("matmul.py", include_str!("../../foreign/matmul.py"), "python3 matmul.py .");
+        compile(&[("matmul.py", include_str!("../../foreign/matmul.py"))], "python3 matmul.py .");
     let matrix = |seed: usize| {
         Vec::from_iter((0..N * N).map(|i| f16::from_f32(((i * seed + i / N) % 7) as f32 - 3.0)))
     };
@@ -60,10 +60,11 @@ fn tritons_matrix_product_equals_the_cpus() {
         };
         let arguments: Vec<AnyArg<'_>> = facts["parameters"].split(' ').map(argument).collect();
         let tiles = N as u32 / number("tile");
-        let config = LaunchConfig::new((tiles * cluster, tiles), number("threads"))
+        let config = LaunchConfig::new((tiles * cluster, tiles), Block::best())
             .shared::<u8>(number("shared") as usize);
         assert!(number("shared") > 48 << 10);
         let config = if cluster > 1 { config.cluster(cluster) } else { config };
+        assert_eq!(stream.plan(&kernel, &config).unwrap().block(), number("threads").into());
         refused(stream.check(&kernel, &config, &arguments[1..]), ErrorKind::ArgumentCount, &[]);
         launch(&stream, &kernel, config, &arguments[..]).unwrap();
         assert!(stream.download(&c).unwrap() == expected, "clusters of {cluster}");
@@ -74,14 +75,14 @@ fn tritons_matrix_product_equals_the_cpus() {
 fn nvccs_fatbin_sums_and_updates_a_graph() {
     let stream = gpu();
     let command = "nvcc -fatbin -arch=native sum.cu && nvcc -cubin -arch=sm_80 sum.cu";
-    let folder = compile("sum.cu", include_str!("../../foreign/sum.cu"), command);
+    let folder = compile(&[("sum.cu", include_str!("../../foreign/sum.cu"))], command);
     let [fatbin, cubin] =
         ["sum.fatbin", "sum.cubin"].map(|name| fs::read(folder.path().join(name)).unwrap());
     // SAFETY: nvcc wrote both.
     let load_binary = |image: &[u8]| unsafe { stream.context().load_binary(image) };
     refused(load_binary(&cubin), ErrorKind::Module, &["compute capability 8.0", "9.0"]);
     for image in [&cubin, &fatbin] {
-        refused(load_binary(&image[..image.len() - 1]), ErrorKind::Module, &["cut short"]);
+        refused(load_binary(&image[..image.len() - 2]), ErrorKind::Module, &["cut short"]);
     }
     let module = load_binary(&fatbin).unwrap();
 

@@ -6,6 +6,8 @@ mod batches;
 mod bindings;
 mod borrowed;
 mod capture;
+mod code;
+mod descriptions;
 mod fallback;
 mod faults;
 mod foreign;

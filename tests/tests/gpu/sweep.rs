@@ -14,7 +14,7 @@ use crate::support::{gpu, launch, recording};
 
 const LAUNCHES: usize = 100_000;
 
-/// The name and code of the recorded kernels, and of three more.
+/// The name and code of the recorded kernels, and of four more.
 fn sources() -> Vec<(String, String)> {
     let mut sources: Vec<_> =
         recording().kernels.into_iter().map(|(name, kernel)| (name, kernel.ptx)).collect();
@@ -31,6 +31,7 @@ fn sources() -> Vec<(String, String)> {
         "blocksareclusters".into(),
         code("blocksareclusters").replace("ster 2,1,1", "ster 1,2,2"),
     ));
+    sources.push(("reqntid128".into(), code("reqntid128").replace("128,1,1", "16,2,2")));
     sources
 }
 
@@ -84,7 +85,11 @@ fn the_library_and_the_driver_agree() {
     for _ in 0..LAUNCHES {
         let kernel = random.usize(..sources.len());
         let (name, ptx) = &sources[kernel];
-        let row = Launch { kernel: format!("{name} ({kernel})"), ..random_launch(&mut random) };
+        let mut row = Launch { kernel: format!("{name} ({kernel})"), ..random_launch(&mut random) };
+        // A random block would hardly ever be this kernel's required one.
+        if ptx.contains(".reqntid 16,2,2") && random.bool() {
+            row.block = [16, 2, 2];
+        }
         let config = row.config(ptx.contains(".blocksareclusters"), address, &events).unwrap();
         stream.fill_zero(&mut out).unwrap();
         let result = launch(&stream, &ours[kernel], config, (&mut out,));
@@ -98,18 +103,16 @@ fn the_library_and_the_driver_agree() {
         let raw = if kills { Ok(()) } else { by_hand(&row, kernel) };
         let seen =
             stream.download(&out).unwrap_or_else(|error| panic!("{error}: {row:?}, {result:?}"));
+        let ran_as_planned = || {
+            let plan = stream.plan(&ours[kernel], &config).unwrap();
+            [0, 3].map(|at| dim([seen[at], seen[at + 1], seen[at + 2]]))
+                == [plan.grid(), plan.block()]
+        };
         let verdict = match (&result, &raw) {
-            (Ok(()), Ok(()))
-                if seen[..10] == seen[10..]
-                    && dim([seen[0], seen[1], seen[2]])
-                        == stream.plan(&ours[kernel], &config).unwrap().grid() =>
-            {
+            (Ok(()), Ok(())) if seen[..10] == seen[10..] && ran_as_planned() => {
                 "both launch".to_owned()
             }
             (Err(error), Err(_)) if error.code().is_none() => "both refuse".to_owned(),
-            (Err(error), Err(_)) if ptx.contains(".reqntid") && is_about_block(&row, ptx) => {
-                format!("left to the driver: {:?}", error.kind())
-            }
             (Err(_), _) if kills => "refused on purpose: CooperativeCarveout".to_owned(),
             (Err(error), Ok(())) if row.is_exception(error) => {
                 format!("refused on purpose: {:?}", error.kind())
@@ -136,10 +139,4 @@ fn the_library_and_the_driver_agree() {
         disagreements[..disagreements.len().min(20)].join("\n")
     );
     assert!(tally["both launch"] > LAUNCHES / 5 && tally["both refuse"] > LAUNCHES / 5);
-}
-
-/// Whether the block differs from the one that the kernel requires, which no query tells.
-fn is_about_block(launch: &Launch, ptx: &str) -> bool {
-    let [x, y, z] = launch.block;
-    !ptx.contains(&format!(".reqntid {x},{y},{z} "))
 }

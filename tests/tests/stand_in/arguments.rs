@@ -6,7 +6,7 @@ use cuda_launch_tests::kernels::{declared, load};
 use cuda_launch_tests::{H100, NEWEST, StandIn, VERSIONS, numbers, refused};
 use half::{bf16, f16};
 
-use crate::support::{Rig, launch, one, record, rig, store};
+use crate::support::{Rig, fatbin, launch, one, record, rig, store, store_ptx};
 
 #[derive(Clone, Copy)]
 #[repr(C, align(128))]
@@ -56,12 +56,13 @@ fn a_wrong_count_or_size_is_refused_with_its_index() {
 fn a_caller_can_see_whether_arguments_are_checked() {
     for version in VERSIONS {
         let stream = StandIn::new(version).stream(H100);
-        let checked = version >= 12040;
-        assert_eq!(
-            store(&stream).on(stream.context()).unwrap().parameter_sizes(),
-            checked.then_some(&[8, 4][..])
-        );
-        assert_eq!(stream.context().device().supports(Feature::ArgumentCheck), checked);
+        let (context, by_driver) = (stream.context(), version >= 12040);
+        assert_eq!(store(&stream).on(context).unwrap().parameter_sizes(), Some(&[8, 4][..]));
+        // SAFETY: the stand-in reads the fatbin only up to its NUL.
+        let opaque = unsafe { context.load_binary(fatbin(&store_ptx())) }.unwrap();
+        let opaque = opaque.kernel::<Dynamic>("k").unwrap().on(context).unwrap();
+        assert_eq!(opaque.parameter_sizes(), by_driver.then_some(&[8, 4][..]));
+        assert_eq!(context.device().supports(Feature::ArgumentCheck), by_driver);
     }
 }
 

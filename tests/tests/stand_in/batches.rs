@@ -234,7 +234,7 @@ fn a_graph_that_the_driver_refuses_falls_back_and_is_not_retried_at_once() {
     );
     rig.driver.tell("mend");
 
-    let rig = Rig::new(NEWEST, H100, ".reqntid 8, 1, 1");
+    let rig = Rig::opaque(NEWEST, ".reqntid 8, 1, 1");
     let mut batch = Batch::new(&rig.stream);
     (0..2).for_each(|_| _ = run(&mut batch, &rig, &[one(); 3]));
     let result = batch.run(|on| {

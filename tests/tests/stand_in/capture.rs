@@ -62,7 +62,7 @@ fn another_threads_drop_waits_for_the_capture_but_not_for_the_graph() {
 
 #[test]
 fn a_dropped_or_spoiled_capture_leaves_the_stream_usable() {
-    let Rig { stream, driver, kernel } = Rig::new(NEWEST, H100, ".reqntid 8, 1, 1");
+    let Rig { stream, driver, kernel } = Rig::opaque(NEWEST, ".reqntid 8, 1, 1");
     let capture = stream.begin_capture().unwrap();
     launch(&stream, &kernel, one(), ()).unwrap();
     drop(capture);

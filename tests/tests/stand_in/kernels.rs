@@ -2,7 +2,8 @@
 
 use cuda_launch::sys::CUfunction_attribute;
 use cuda_launch::{
-    Block, ClusterPolicy, ComputeCapability, Dim3, ErrorKind, Grid, LaunchConfig, SharedMemoryMode,
+    Block, CachePreference, ClusterPolicy, ComputeCapability, Dim3, ErrorKind, Grid, LaunchConfig,
+    SharedMemoryMode,
 };
 use cuda_launch_tests::kernels::{declared, load};
 use cuda_launch_tests::{A100, H100, L4, NEWEST, VERSIONS, numbers, refused};
@@ -89,7 +90,7 @@ fn the_occupancy_queries_answer_for_a_configuration() {
             (blocks.into(), 4)
         );
     }
-    refused(loaded.active_clusters(&config), ErrorKind::ClusterShape, &["`k`"]);
+    assert_eq!(loaded.active_clusters(&config).unwrap(), 4 * 132);
     refused(loaded.available_shared_bytes(1, 0), ErrorKind::Block, &[]);
     let old = Rig::new(NEWEST, A100, "");
     refused(
@@ -196,7 +197,7 @@ fn settings_reach_the_driver_and_the_check_through_every_handle() {
 #[test]
 fn what_the_driver_refuses_carries_the_launch_and_its_reason() {
     for (version, reason) in [(13000, "the driver says: the block differs"), (12040, ".reqntid")] {
-        let rig = Rig::new(version, H100, ".reqntid 128, 1, 1");
+        let rig = Rig::opaque(version, ".reqntid 128, 1, 1");
         let config = LaunchConfig::new(6, 64).shared::<u8>(5).cluster(2).priority(-1).pdl();
         let words = [
             "`k`",
@@ -211,5 +212,43 @@ fn what_the_driver_refuses_carries_the_launch_and_its_reason() {
             (error.code().unwrap().0, error.to_string().contains(".reqntid")),
             (1, version < 13000)
         );
+    }
+}
+
+#[test]
+fn without_a_cluster_each_block_counts_as_one() {
+    let active =
+        |rig: Rig| rig.kernel.on(rig.stream.context())?.active_clusters(&LaunchConfig::new(1, 512));
+    assert_eq!(active(Rig::new(11000, A100, "")).unwrap(), 4 * 108);
+    let explicit = Rig::new(NEWEST, H100, ".explicitcluster");
+    refused(active(explicit), ErrorKind::ClusterShape, &["explicit"]);
+}
+
+#[test]
+fn a_cache_preference_reaches_the_driver_and_outdates_occupancy_answers() {
+    use CachePreference::{Default, Equal, L1, SharedMemory};
+    let rig = Rig::new(11000, H100, "");
+    let loaded = rig.kernel.on(rig.stream.context()).unwrap();
+    for (preference, number) in [(SharedMemory, "1"), (L1, "2"), (Equal, "3"), (Default, "0")] {
+        loaded.set_cache_preference(preference).unwrap();
+        assert_eq!(rig.driver.lines("cache_config="), [number]);
+        rig.driver.record();
+        (0..2).for_each(|_| _ = loaded.blocks_per_multiprocessor(&one()).unwrap());
+        assert_eq!(rig.driver.lines("cuOccupancy").len(), 1);
+    }
+}
+
+#[test]
+fn a_launch_that_finds_no_memory_names_the_kernels_local_memory() {
+    let rig = rig();
+    rig.driver.tell("function 3 400000");
+    let hungry = load::<()>(&rig.stream, &declared(52, &[], "", 0), "k");
+    let [modest, hungry] = [&rig.kernel, &hungry].map(|kernel| {
+        rig.driver.tell("fail cuLaunchKernelEx 2 0");
+        refused(launch(&rig.stream, kernel, one(), ()), ErrorKind::OutOfMemory, &[]).to_string()
+    });
+    assert!(!modest.contains("local"), "{modest}");
+    for words in ["400000 bytes of local memory", "270336 threads", "103125 MiB"] {
+        assert!(hungry.contains(words), "{hungry}");
     }
 }

@@ -5,7 +5,7 @@ use cuda_launch::Module;
 use cuda_launch_tests::kernels::{PORTABLE, declared};
 use cuda_launch_tests::{A100, H100, NEWEST, StandIn, refused};
 
-use crate::support::{Rig, launch, one, rig};
+use crate::support::{Rig, fatbin, launch, one, rig};
 
 /// As much of a cubin's header as the library and the stand-in read.
 fn cubin(format: u8, architecture: u8) -> Vec<u8> {
@@ -29,6 +29,9 @@ fn ptx_loads_however_it_was_saved() {
         format!("{windows}\0\r\n").into(),
         wide(u16::to_le_bytes),
         wide(u16::to_be_bytes),
+        format!("// Δt, 5 µs\n{clean}").into(),
+        [b"/* 5 \xb5s */ ", clean.as_bytes()].concat(),
+        format!("// a comment\n{clean}").replace('\n', "\r").into(),
     ] {
         launch(
             &stream,
@@ -38,7 +41,7 @@ fn ptx_loads_however_it_was_saved() {
         )
         .unwrap();
     }
-    assert_eq!(driver.kernels().len(), 5);
+    assert_eq!(driver.kernels().len(), 8);
 }
 
 #[test]
@@ -48,7 +51,12 @@ fn bad_ptx_names_its_cause() {
     for (ptx, words) in [
         (format!("{clean}}}").into_bytes(), &["does not compile", "line 5", "device 1"][..]),
         (clean.replace("7.0", "7.8").into(), &["newer than this driver", "11.4"]),
-        (clean.replace("sm_52", "sm_86").into(), &["sm_86"]),
+        (format!("/* Δt\n5 µs */\n{clean}}}").into(), &["does not compile", "line 7"]),
+        (format!("{clean}}}").replace('\n', "\r").into(), &["does not compile", "line 5"]),
+        (clean.replace(".address_size ", ".address_size\u{a0}").into(), &["line 3"]),
+        (clean.replace("sm_52", "sm_86").into(), &["`sm_86`", "capability 8.0", "`sm_80`"]),
+        (clean.replace("sm_52", "sm_100a").into(), &["`sm_100a`", "capability 8.0"]),
+        ("./k.ptx".into(), &["not a path"]),
         (clean.replace(".target", "\0.target").into(), &["NUL in line 2"]),
         ("kernels/saxpy.ptx".into(), &["not a path"]),
         (Vec::new(), &["not PTX"]),
@@ -60,7 +68,7 @@ fn bad_ptx_names_its_cause() {
         Module::from_ptx(clean.replace("sm_52", "sm_86")).unwrap().kernel::<()>("k").unwrap();
     refused(launch(&stream, &late, one(), ()), BadModule, &["`k`", "sm_86"]);
     let module = stream.context().load_ptx(clean).unwrap();
-    refused(module.kernel::<()>("other"), NotFound, &["`other`", "extern \"C\""]);
+    refused(module.kernel::<()>("other"), NotFound, &["`other`", "nearest names are `k`"]);
     refused(module.kernel::<()>("k\0"), NotFound, &["NUL"]);
 }
 
@@ -70,16 +78,13 @@ fn binaries_load_or_say_why_not() {
     // SAFETY: the stand-in reads these only up to the NUL that the library adds.
     let load = |image: &[u8]| unsafe { stream.context().load_binary(image) };
     let ptx = declared(52, &[], "", 0);
-    let fatbin = [
-        &[0x50, 0xed, 0x55, 0xba, 1, 0, 16, 0][..],
-        &(ptx.len() as u64).to_le_bytes(),
-        ptx.as_bytes(),
-    ]
-    .concat();
-    for image in [cubin(7, 90), cubin(8, 90), fatbin] {
-        load(&image).unwrap().kernel::<()>("k").unwrap();
-        (4..image.len())
-            .for_each(|len| drop(refused(load(&image[..len]), BadModule, &["cut short"])));
+    // CuPy keeps cubins without their last byte.
+    for (image, may_lack) in [(cubin(7, 90), 1), (cubin(8, 90), 1), (fatbin(&ptx), 0)] {
+        let least = image.len() - may_lack;
+        for len in least..=image.len() {
+            load(&image[..len]).unwrap().kernel::<()>("k").unwrap();
+        }
+        (4..least).for_each(|len| drop(refused(load(&image[..len]), BadModule, &["cut short"])));
     }
     for format in [7, 8] {
         refused(load(&cubin(format, 86)), BadModule, &["compute capability 8.6", "9.0"]);

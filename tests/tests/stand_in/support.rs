@@ -17,6 +17,12 @@ pub fn store(stream: &Stream) -> Store {
     load(stream, &store_ptx(), "k")
 }
 
+/// What the stand-in takes for a fatbin: the real header, followed by PTX.
+pub fn fatbin(ptx: &str) -> Vec<u8> {
+    let header = [0x50, 0xed, 0x55, 0xba, 1, 0, 16, 0];
+    [&header, &(ptx.len() as u64).to_le_bytes(), ptx.as_bytes()].concat()
+}
+
 pub fn one() -> LaunchConfig<'static> {
     LaunchConfig::new(1, 1)
 }
@@ -57,6 +63,15 @@ impl Rig {
         let driver = StandIn::new(version);
         let stream = driver.stream(device);
         Self { kernel: empty(&stream, directives), stream, driver }
+    }
+
+    /// A rig whose kernel comes from a fatbin, so that only the driver knows its `directives`.
+    pub fn opaque(version: u32, directives: &str) -> Self {
+        let rig = Self::new(version, H100, "");
+        let image = fatbin(&declared(90, &[], directives, 0));
+        // SAFETY: the stand-in reads the image only up to the NUL that the library adds.
+        let module = unsafe { rig.stream.context().load_binary(image) }.unwrap();
+        Self { kernel: module.kernel("k").unwrap(), ..rig }
     }
 
     /// What the driver is sent, from the grid on. A repeated launch takes another way through the

@@ -11,7 +11,7 @@ fn file(name: &str) -> PathBuf {
 #[test]
 fn the_recorded_verdicts_are_ours() {
     for (rows, summary) in [
-        ("edges.jsonl", "145 rows, 0 wrongly refused, 0 wrongly accepted, 4 left to the driver"),
+        ("edges.jsonl", "145 rows, 0 wrongly refused, 0 wrongly accepted, 0 left to the driver"),
         ("random.jsonl", "367 rows, 0 wrongly refused, 0 wrongly accepted, 0 left to the driver"),
     ] {
         assert_eq!(replay(&file("h100.json"), &file(rows)).unwrap().to_string(), summary);

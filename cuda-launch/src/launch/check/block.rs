@@ -12,6 +12,24 @@ pub(super) fn in_range(size: u64, limit: u32) -> bool {
     size.wrapping_sub(1) < limit.into()
 }
 
+/// The block that runs when a kernel with `.reqntid` is asked for this one, or for the best.
+///
+/// The driver takes a block of one thread to mean the required shape.
+pub(super) fn as_required(asked: Option<Dim3>, required: Dim3) -> Result<Dim3> {
+    let asked = asked.filter(|&block| block != Dim3::ONE).unwrap_or(required);
+    let (sizes, needed) = (asked.axes(), required.axes());
+    match (0..3).find(|&axis| sizes[axis] != needed[axis]) {
+        None => Ok(required),
+        Some(axis) => Err(error!(
+            Block,
+            "block of {asked} threads differs from the {required} that the kernel requires with \
+             `.reqntid`; use that shape or `Block::best()`"
+        )
+        .numbers(sizes[axis], needed[axis])
+        .at(axis)),
+    }
+}
+
 /// Returns the threads in the block.
 pub(super) fn check(block: Dim3, device: &DeviceLimits, kernel: &KernelLimits) -> Result<u32> {
     let limit = device.max_block;

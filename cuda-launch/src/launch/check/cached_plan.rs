@@ -90,7 +90,9 @@ impl CachedPlan {
     /// Where it can, this takes a value from `config`, which the compiler often knows.
     #[inline(always)]
     pub(crate) fn plan(self, config: &LaunchConfig<'_>, max_grid: Dim3) -> Option<Plan> {
-        let (block, cluster) = (config.block.0.unwrap_or(self.block), self.cluster);
+        // A block of one thread may stand for the one that the kernel requires.
+        let block = config.block.0.filter(|&block| block != Dim3::ONE).unwrap_or(self.block);
+        let cluster = self.cluster;
         let left_out = config.optional & self.left_out;
         let attributes = config.attributes.minus(left_out);
         let step = match cluster.x {

@@ -14,7 +14,7 @@ mod signature;
 
 pub(crate) use attributes::{check_carveout, check_domain_map, check_window};
 pub(crate) use cached_plan::{CachedPlan, PlanKey};
-pub(crate) use signature::check_signature;
+pub(crate) use signature::{ArgumentType, NumberType, check_signature};
 
 use super::{Geometry, Plan};
 use crate::config::{Attribute, Attributes, ClusterPolicy, Dim3, Feature, LaunchConfig};
@@ -102,9 +102,10 @@ impl<O: Occupancy + Copy> Checker<'_, O> {
 
     fn unclustered(self) -> Result<Shape> {
         let attributes = attributes::negotiate(self.config, self.context, self.kernel)?;
-        let block = match self.config.block.0 {
-            Some(block) => block,
-            None => self.best_block(attributes)?,
+        let block = match (self.config.block.0, self.kernel.required_block) {
+            (asked, Some(required)) => block::as_required(asked, required)?,
+            (Some(block), None) => block,
+            (None, None) => self.best_block(attributes)?,
         };
         let threads = block::check(block, &self.context.device, self.kernel)?;
         let shared = self.shared_bytes(attributes, threads)?;
@@ -136,10 +137,8 @@ impl<O: Occupancy + Copy> Checker<'_, O> {
     /// The clusters of this configuration that are resident at once. The grid is ignored.
     pub(crate) fn active_clusters(self) -> Result<u32> {
         let shape = self.shape()?;
-        if shape.cluster == Dim3::ZERO {
-            return Err(cluster::missing("counting clusters"));
-        }
-        Ok((self.resident_blocks(shape)? / shape.cluster.volume()) as u32)
+        // Without a cluster, each block counts as one.
+        Ok((self.resident_blocks(shape)? / shape.cluster.volume().max(1)) as u32)
     }
 
     /// The most blocks that a cluster of this configuration may have. Grid and cluster are ignored.

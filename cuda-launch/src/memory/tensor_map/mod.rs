@@ -6,7 +6,6 @@ mod rules;
 
 pub use options::{Interleave, L2Promotion, Swizzle, TensorElement, TensorType};
 
-use std::alloc::Layout;
 use std::{fmt, ptr};
 
 use super::Slice;
@@ -16,6 +15,7 @@ use crate::config::Feature;
 use crate::context::Context;
 use crate::driver::{explain_failure, output};
 use crate::error::Result;
+use crate::launch::check::ArgumentType;
 use crate::sys::{self, CUtensorMapFloatOOBfill as Fill};
 
 /// Describes a tensor in device memory, and the tile in which a kernel copies it.
@@ -174,7 +174,9 @@ impl<const RANK: usize> TensorMapBuilder<'_, RANK> {
 }
 
 impl sealed::Param for TensorMap {
-    const LAYOUT: Layout = Layout::new::<sys::CUtensorMap>();
+    fn argument_type() -> ArgumentType {
+        ArgumentType::of::<sys::CUtensorMap>()
+    }
 }
 
 arg!([] &TensorMap => TensorMap, Dynamic; sys::CUtensorMap, |map, to, index| {

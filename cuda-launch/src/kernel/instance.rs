@@ -1,0 +1,191 @@
+//! A module in one context: loading it, and finding its functions.
+#![allow(unsafe_code)]
+
+use std::collections::HashMap;
+use std::ffi::{CStr, CString, c_void};
+use std::ptr;
+use std::sync::{Arc, Mutex, OnceLock};
+
+use super::{Function, FunctionState, introspect, load_error};
+use crate::code::{Catalog, Image, KernelInfo};
+use crate::config::Handle;
+use crate::context::{Context, Resource};
+use crate::driver::{Keeper, none_if, output};
+use crate::error::{Error, Result, error};
+use crate::sync::lock;
+use crate::sys::{self, CUjit_option, CUresult, CallError};
+
+/// A `CUmodule`, and what is known of its kernels.
+pub(super) struct Instance {
+    pub(super) handle: Handle<sys::CUmod_st>,
+    pub(super) context: Context,
+    owned: bool,
+    /// What its code says, if we loaded it and a reader understands it.
+    catalog: Option<Arc<Catalog>>,
+    /// Otherwise the kernels' symbols, which the driver is asked for on first need.
+    listed_by_driver: OnceLock<Catalog>,
+    /// Those that were looked up, by id, so that their settings last as long as the module.
+    functions: Mutex<HashMap<u64, Arc<FunctionState>>>,
+}
+
+impl Instance {
+    pub(super) fn borrowed(context: &Context, raw: sys::CUmodule) -> Self {
+        Self::new(context, raw, false, None)
+    }
+
+    fn new(
+        context: &Context,
+        raw: sys::CUmodule,
+        owned: bool,
+        catalog: Option<Arc<Catalog>>,
+    ) -> Self {
+        Self {
+            handle: Handle(raw),
+            context: context.home().clone(),
+            owned,
+            catalog,
+            listed_by_driver: OnceLock::new(),
+            functions: Mutex::default(),
+        }
+    }
+
+    /// `catalog` is that of `image`.
+    pub(super) fn load(
+        context: &Context,
+        image: &Image,
+        catalog: Option<Arc<Catalog>>,
+    ) -> Result<Self> {
+        let context = context.home();
+        let mut log = vec![0u8; 16 * 1024];
+        let mut options = [
+            CUjit_option::CU_JIT_ERROR_LOG_BUFFER,
+            CUjit_option::CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES,
+        ];
+        let mut values: [*mut c_void; 2] =
+            [log.as_mut_ptr().cast(), ptr::without_provenance_mut(log.len() - 1)];
+        let loaded = context.enter(|api| {
+            // SAFETY: an `Image` is text that ends in a NUL, or a binary that the user vouched
+            // for. The log is longer than its stated size.
+            let raw = output(|module| unsafe {
+                api.cuModuleLoadDataEx(
+                    module,
+                    image.as_ptr(),
+                    2,
+                    options.as_mut_ptr(),
+                    values.as_mut_ptr(),
+                )
+            })?;
+            Ok(Self::new(context, raw, true, catalog))
+        });
+        loaded.map_err(|error| {
+            let log = CStr::from_bytes_until_nul(&log).unwrap_or_default().to_string_lossy();
+            load_error::explain(error, context.device(), image, log.trim())
+        })
+    }
+
+    /// The function with this symbol or C++ name.
+    ///
+    /// The driver is asked first, so a kernel that the reader missed is still found by its symbol.
+    pub(super) fn function(self: &Arc<Self>, name: &str) -> Result<Function> {
+        if let Some(function) = self.function_with_symbol(name)? {
+            return Ok(function);
+        }
+        let Some(names) = self.names()? else {
+            return Err(not_found("kernel", name));
+        };
+        let kernel = names.find(name).map_err(|error| error.with_code(Some(NOT_FOUND)))?;
+        self.function_with_symbol(kernel.symbol())?.ok_or_else(|| not_found("kernel", name))
+    }
+
+    fn function_with_symbol(self: &Arc<Self>, symbol: &str) -> Result<Option<Function>> {
+        let c_symbol = c_name(symbol)?;
+        let raw = self.context.enter(|api| {
+            // SAFETY: the module is live, the name ends in a NUL, and the output is a local.
+            let get = |raw: &mut _| unsafe {
+                api.cuModuleGetFunction(raw, self.handle.0, c_symbol.as_ptr())
+            };
+            none_if_absent(output(get), symbol)
+        })?;
+        let Some(raw) = raw else { return Ok(None) };
+        let declared = self.catalog.as_ref().and_then(|catalog| catalog.with_symbol(symbol));
+        let unknown = KernelInfo::named(symbol);
+        let (declared, module) = (declared.unwrap_or(&unknown), Keeper::of(self.clone()));
+        // SAFETY: the function is of this module, which it is given to hold.
+        let function = unsafe { Function::find_or_read(&self.context, raw, declared, module)? };
+        lock(&self.functions).entry(function.id).or_insert_with(|| function.state.clone());
+        Ok(Some(function))
+    }
+
+    /// A catalog that has at least each kernel's symbol, unless the driver is too old to list them.
+    fn names(&self) -> Result<Option<&Catalog>> {
+        if let Some(catalog) = self.catalog.as_deref().or(self.listed_by_driver.get()) {
+            return Ok(Some(catalog));
+        }
+        // SAFETY: the module is live.
+        let symbols =
+            self.context.enter(|api| unsafe { introspect::symbols(api, self.handle.0) })?;
+        Ok(symbols.map(|symbols| {
+            let kernels = symbols.iter().map(|symbol| KernelInfo::named(symbol));
+            self.listed_by_driver.get_or_init(|| Catalog::new(kernels.collect()))
+        }))
+    }
+
+    /// Describes each kernel, from the code or else from what the driver tells.
+    pub(super) fn kernels(self: &Arc<Self>) -> Result<Vec<KernelInfo>> {
+        if let Some(catalog) = &self.catalog {
+            return Ok(catalog.kernels().to_vec());
+        }
+        let names = self.names()?.ok_or_else(|| self.cannot_list())?;
+        let describe = |kernel: &KernelInfo| Ok(self.function(kernel.symbol())?.describe());
+        names.kernels().iter().map(describe).collect()
+    }
+
+    #[cold]
+    fn cannot_list(&self) -> Error {
+        let (found, needed) = (self.context.device().driver().version(), introspect::LISTS_SINCE);
+        let error = match found < needed {
+            true => error!(
+                DriverTooOld,
+                "that needs a driver for CUDA {needed}, but this one is for {found}"
+            )
+            .numbers(found.number(), needed.number()),
+            false => error!(MissingSymbol, "this one lacks `cuModuleEnumerateFunctions`"),
+        };
+        error
+            .during("only the driver can list the kernels of this module")
+            .advise("update the driver, or load the code as PTX or a cubin")
+    }
+}
+
+impl Drop for Instance {
+    fn drop(&mut self) {
+        if self.owned {
+            // The states go first, since the driver gives the handles of unloaded functions to others.
+            lock(&self.functions).clear();
+            // SAFETY: we loaded the module in this context, and nothing else unloads it.
+            unsafe { self.context.reclaim(Resource::Module(self.handle)) }
+        }
+    }
+}
+
+const NOT_FOUND: CUresult = CUresult::CUDA_ERROR_NOT_FOUND;
+
+pub(super) fn c_name(name: &str) -> Result<CString> {
+    CString::new(name).map_err(|_| error!(NotFound, "the name {name:?} has a NUL in it"))
+}
+
+/// The driver's answer to a lookup of `name`, with `None` if the module has no such thing.
+pub(super) fn none_if_absent<T>(answer: Result<T, CallError>, name: &str) -> Result<Option<T>> {
+    // Some drivers take an empty name for a bad argument.
+    let also = if name.is_empty() { CUresult::CUDA_ERROR_INVALID_VALUE } else { NOT_FOUND };
+    none_if(&[NOT_FOUND, also], answer)
+}
+
+#[cold]
+pub(super) fn not_found(kind: &str, name: &str) -> Error {
+    error!(
+        NotFound,
+        "the module has no {kind} `{name}`; C++ mangles a name unless it is declared `extern \"C\"`"
+    )
+    .with_code(Some(NOT_FOUND))
+}
