@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::fmt;
 use std::sync::OnceLock;
+use std::sync::atomic::{AtomicU32, Ordering};
 
 use super::KernelInfo;
 use super::names::{NameIndex, nearest};
@@ -18,11 +19,12 @@ use crate::error::{Error, Result, error};
 /// assert!(catalog.kernels().iter().map(|kernel| kernel.symbol()).eq(["up", "down"]));
 /// # Ok::<(), cuda_launch::Error>(())
 /// ```
-#[derive(Clone)]
 pub struct Catalog {
     kernels: Vec<KernelInfo>,
     target: Option<String>,
-    // Each index is built on first use. Demangling every name costs far more than reading does.
+    /// How often a symbol was searched for without `by_symbol`.
+    scans: AtomicU32,
+    // Each index is built only when it is needed, since it costs more than reading does.
     by_symbol: OnceLock<HashMap<Box<str>, usize>>,
     by_cpp_name: OnceLock<NameIndex>,
 }
@@ -58,7 +60,13 @@ impl Catalog {
     }
 
     pub(crate) fn new(kernels: Vec<KernelInfo>) -> Self {
-        Self { kernels, target: None, by_symbol: OnceLock::new(), by_cpp_name: OnceLock::new() }
+        Self {
+            kernels,
+            target: None,
+            scans: AtomicU32::new(0),
+            by_symbol: OnceLock::new(),
+            by_cpp_name: OnceLock::new(),
+        }
     }
 
     /// Every kernel, in the order in which the code lists them.
@@ -99,6 +107,10 @@ impl Catalog {
     }
 
     pub(crate) fn with_symbol(&self, symbol: &str) -> Option<&KernelInfo> {
+        // Most programs take a few kernels of a module, and for those a scan is cheaper.
+        if self.by_symbol.get().is_none() && self.scans.fetch_add(1, Ordering::Relaxed) < 16 {
+            return self.kernels.iter().rfind(|kernel| kernel.symbol() == symbol);
+        }
         let index = self.by_symbol.get_or_init(|| {
             self.kernels.iter().map(|kernel| kernel.symbol.clone()).zip(0..).collect()
         });

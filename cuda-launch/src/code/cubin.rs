@@ -9,11 +9,10 @@
 //! format (1 byte) | attribute (1 byte) | value or length (2 bytes) | if format is 4: that many bytes
 //! ```
 
-use std::collections::HashMap;
-
 use object::elf::FileHeader64;
 use object::read::elf::{FileHeader, SectionHeader, Sym};
 use object::{LittleEndian as Le, elf};
+use smallvec::SmallVec;
 
 use super::{KernelInfo, Parameter};
 use crate::config::Dim3;
@@ -37,15 +36,16 @@ const BLOCKS_ARE_CLUSTERS: u8 = 0x5b;
 /// Describes each kernel, or returns `None` if the file's own tables cannot be read.
 pub(super) fn read_kernels(bytes: &[u8]) -> Option<Vec<KernelInfo>> {
     let header = FileHeader64::<Le>::parse(bytes).ok()?;
-    (header.e_machine(Le) == elf::EM_CUDA).then_some(())?;
     let sections = header.sections(Le, bytes).ok()?;
     let symbols = sections.symbols(Le, bytes, elf::SHT_SYMTAB).ok()?;
-    let info_by_code_section: HashMap<usize, _> = sections
-        .iter()
-        .filter(|section| section.sh_type(Le).0 == INFO_SECTION)
-        .map(|section| (section.sh_info(Le) as usize, section))
-        .collect();
-    let mut kernels = Vec::new();
+    let (mut info_by_code_section, mut count) = (vec![None; sections.len()], 0);
+    for info in sections.iter().filter(|section| section.sh_type(Le).0 == INFO_SECTION) {
+        if let Some(slot) = info_by_code_section.get_mut(info.sh_info(Le) as usize) {
+            *slot = Some(info);
+            count += 1;
+        }
+    }
+    let mut kernels = Vec::with_capacity(count);
     for (index, symbol) in symbols.enumerate() {
         if symbol.st_type() != elf::STT_FUNC || symbol.st_other().0 & KERNEL_SYMBOL == 0 {
             continue;
@@ -53,7 +53,7 @@ pub(super) fn read_kernels(bytes: &[u8]) -> Option<Vec<KernelInfo>> {
         // A kernel that is only declared has no section.
         let Some(code) = symbols.symbol_section(Le, symbol, index).ok()? else { continue };
         let name = str::from_utf8(symbols.symbol_name(Le, symbol).ok()?).ok()?;
-        let records = info_by_code_section.get(&code.0).and_then(|info| info.data(Le, bytes).ok());
+        let records = info_by_code_section.get(code.0).and_then(|&info| info?.data(Le, bytes).ok());
         let described = records.and_then(|records| read_records(name, records));
         kernels.push(described.unwrap_or_else(|| KernelInfo::named(name)));
     }
@@ -62,7 +62,7 @@ pub(super) fn read_kernels(bytes: &[u8]) -> Option<Vec<KernelInfo>> {
 
 fn read_records(symbol: &str, mut records: &[u8]) -> Option<KernelInfo> {
     let mut kernel = KernelInfo::named(symbol);
-    let (mut numbered, mut parameter_bytes) = (Vec::new(), 0);
+    let (mut numbered, mut parameter_bytes) = (SmallVec::<[_; 32]>::new(), 0);
     while !records.is_empty() {
         let (&[format, attribute, low, high], rest) = records.split_first_chunk()?;
         let value = u16::from_le_bytes([low, high]);
@@ -89,24 +89,21 @@ fn read_records(symbol: &str, mut records: &[u8]) -> Option<KernelInfo> {
             _ => {}
         }
     }
-    kernel.parameters = complete_list(numbered, parameter_bytes);
+    kernel.parameters = complete_list(&mut numbered, parameter_bytes);
     Some(kernel)
 }
 
 /// Puts the parameters in order, provided that they are numbered without a gap and fill exactly
 /// `total_bytes`. Otherwise some were written in a kind of record that this reader does not know.
-fn complete_list(
-    mut numbered: Vec<(u32, Parameter)>,
-    total_bytes: u32,
-) -> Option<Box<[Parameter]>> {
+fn complete_list(numbered: &mut [(u32, Parameter)], total_bytes: u32) -> Option<Box<[Parameter]>> {
     numbered.sort_unstable_by_key(|&(position, _)| position);
     let mut end = 0;
-    for (expected, &(position, parameter)) in (0..).zip(&numbered) {
+    for (expected, &(position, parameter)) in (0..).zip(&*numbered) {
         let offset = parameter.offset?;
         (position == expected && offset >= end && parameter.size != 0).then_some(())?;
         end = offset + parameter.size;
     }
-    (end == total_bytes).then(|| numbered.into_iter().map(|(_, parameter)| parameter).collect())
+    (end == total_bytes).then(|| numbered.iter().map(|&(_, parameter)| parameter).collect())
 }
 
 fn shape(payload: &[u8]) -> Option<Dim3> {

@@ -1,5 +1,6 @@
-//! Code as the driver's loader wants it: aligned, and followed by a NUL.
+//! Code as the driver's loader wants it: aligned, and followed by a NUL unless it is a cubin.
 
+use std::borrow::Cow;
 use std::ffi::c_void;
 
 use super::Catalog;
@@ -9,23 +10,19 @@ use crate::error::Result;
 /// The driver reads the 64-bit fields of a binary in place.
 const ALIGNMENT: usize = 8;
 
-/// A copy of PTX, a cubin or a fatbin that can be handed to the driver.
-pub(crate) struct Image {
-    /// Padding up to `start`, then `len` bytes of code, then NULs.
-    buffer: Vec<u8>,
+/// PTX, a cubin or a fatbin that can be handed to the driver.
+pub(crate) struct Image<'a> {
+    /// Padding up to `start`, then `len` bytes of code, and in a copy NULs after that.
+    buffer: Cow<'a, [u8]>,
     start: usize,
     len: usize,
     pub(crate) format: Format,
 }
 
-impl Image {
+impl Image<'static> {
     pub(crate) fn ptx(bytes: &[u8]) -> Result<Self> {
         // The line feed ends a comment in the last line.
         Ok(Self::copy_of(&Source::ptx(bytes)?, b"\n"))
-    }
-
-    pub(crate) fn binary(bytes: &[u8]) -> Result<Self> {
-        Ok(Self::copy_of(&Source::binary(bytes)?, b""))
     }
 
     fn copy_of(source: &Source<'_>, ending: &[u8]) -> Self {
@@ -36,7 +33,28 @@ impl Image {
         for part in [&[0; ALIGNMENT][..start], &source.bytes, ending, &[0; ALIGNMENT]] {
             buffer.extend_from_slice(part);
         }
-        Self { buffer, start, len, format: source.format }
+        Self { buffer: buffer.into(), start, len, format: source.format }
+    }
+}
+
+impl<'a> Image<'a> {
+    /// An aligned cubin is used where it is, since copying it would take a quarter as long as the
+    /// driver takes to load it. It needs no NUL, because its header tells where it ends.
+    pub(crate) fn binary(bytes: &'a [u8]) -> Result<Self> {
+        let source = Source::binary(bytes)?;
+        if !source.is_for_gpu() || !source.bytes.as_ptr().addr().is_multiple_of(ALIGNMENT) {
+            return Ok(Image::copy_of(&source, b""));
+        }
+        Ok(Self { start: 0, len: source.bytes.len(), buffer: source.bytes, format: source.format })
+    }
+
+    /// An image that can outlive the bytes that it was made from.
+    pub(crate) fn into_owned(self) -> Image<'static> {
+        let Self { start, len, format, .. } = self;
+        match self.buffer {
+            Cow::Owned(buffer) => Image { buffer: buffer.into(), start, len, format },
+            Cow::Borrowed(_) => Image::copy_of(&self.source(), b""),
+        }
     }
 
     pub(crate) fn as_ptr(&self) -> *const c_void {

@@ -102,6 +102,12 @@ impl<'a> Source<'a> {
         }
     }
 
+    /// Whether this is an ELF file whose header names NVIDIA's GPUs as its machine.
+    pub(super) fn is_for_gpu(&self) -> bool {
+        const EM_CUDA: u16 = 190;
+        matches!(self.format, Format::Cubin(_)) && self.bytes[18..20] == EM_CUDA.to_le_bytes()
+    }
+
     /// The architecture that the code names, such as `sm_100a`. A fatbin may hold several.
     pub(super) fn target(&self) -> Option<String> {
         match self.format {
@@ -116,7 +122,7 @@ impl<'a> Source<'a> {
         match self.format {
             Format::Ptx => Some(ptx::read_kernels(&self.bytes)),
             #[cfg(feature = "cubin")]
-            Format::Cubin(built_for) => {
+            Format::Cubin(built_for) if self.is_for_gpu() => {
                 let mut kernels = super::cubin::read_kernels(&self.bytes)?;
                 // Older devices have no instruction to wait with.
                 if built_for < ComputeCapability::new(9, 0) {

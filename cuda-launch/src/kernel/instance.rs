@@ -52,7 +52,7 @@ impl Instance {
     /// `catalog` is that of `image`.
     pub(super) fn load(
         context: &Context,
-        image: &Image,
+        image: &Image<'_>,
         catalog: Option<Arc<Catalog>>,
     ) -> Result<Self> {
         let context = context.home();

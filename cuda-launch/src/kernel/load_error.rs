@@ -8,7 +8,7 @@ use crate::sys::CUresult;
 
 /// Turns the driver's `error` and the compiler's `log` into a cause and a way out.
 #[cold]
-pub(super) fn explain(error: Error, device: &Device, image: &Image, log: &str) -> Error {
+pub(super) fn explain(error: Error, device: &Device, image: &Image<'_>, log: &str) -> Error {
     let (own, target) = (device.limits().capability, image.target().unwrap_or_default());
     let cause = match (error.code(), image.format) {
         (Some(CUresult::CUDA_ERROR_NO_BINARY_FOR_GPU), Format::Cubin(built_for)) => format!(

@@ -28,7 +28,7 @@ enum Code {
     Bound(Arc<Instance>),
     /// The code is read once, for all contexts.
     Anywhere {
-        image: Image,
+        image: Image<'static>,
         catalog: Option<Arc<Catalog>>,
         instances: Mutex<Vec<Arc<Instance>>>,
     },
@@ -70,11 +70,11 @@ impl Module {
         Self(Arc::new(Code::Bound(Arc::new(instance))))
     }
 
-    fn loaded_in(context: &Context, image: &Image) -> Result<Self> {
+    fn loaded_in(context: &Context, image: &Image<'_>) -> Result<Self> {
         Instance::load(context, image, image.catalog().map(Arc::new)).map(Self::bound)
     }
 
-    fn anywhere(image: Image) -> Self {
+    fn anywhere(image: Image<'static>) -> Self {
         let catalog = image.catalog().map(Arc::new);
         Self(Arc::new(Code::Anywhere { image, catalog, instances: Mutex::default() }))
     }
@@ -95,7 +95,7 @@ impl Module {
     ///
     /// As for [`Context::load_binary`].
     pub unsafe fn from_binary(image: impl AsRef<[u8]>) -> Result<Self> {
-        Image::binary(image.as_ref()).map(Self::anywhere)
+        Image::binary(image.as_ref()).map(Image::into_owned).map(Self::anywhere)
     }
 
     /// Borrows a module, and never unloads it.

@@ -76,3 +76,13 @@ fn a_symbol_that_is_no_cpp_name_stands_for_itself() {
         assert_eq!(catalog.find(symbol).unwrap().declaration(), symbol);
     }
 }
+
+#[test]
+fn each_of_many_kernels_is_found_by_its_symbol() {
+    let catalog =
+        catalog(&String::from_iter((0..100).map(|n| format!(".entry _Z3k{n:02}v() {{}}"))));
+    for kernel in catalog.kernels() {
+        assert_eq!(catalog.find(kernel.symbol()).unwrap(), kernel);
+    }
+    refused(catalog.find("_Z3k1xv"), NotFound, &["are `k10()`", "and 95 more"]);
+}

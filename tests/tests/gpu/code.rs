@@ -31,10 +31,14 @@ fn cpp_kernels_are_listed_found_and_checked_in_every_format() {
     let ptx = context.load_ptx(SAMPLES_PTX).unwrap();
     refused(ptx.kernel::<(*mut f32, u32)>("store(float*, float)"), ArgumentType, &["index 1"]);
     let lender = context.load_ptx(SAMPLES_PTX).unwrap();
+    let [shifted, unaligned] = [8, 1].map(|offset| [&[0; 8][..offset], SAMPLES_CUBIN].concat());
     // SAFETY: nvcc wrote the binaries, and `lender` outlives the borrowed module.
     let others = unsafe {
         [
-            context.load_binary(SAMPLES_CUBIN),
+            // An aligned cubin is loaded where it is, and any other from a copy.
+            context.load_binary(&shifted[8..]),
+            context.load_binary(&unaligned[1..]),
+            Module::from_binary(SAMPLES_CUBIN.to_vec()),
             // As CuPy keeps it.
             context.load_binary(SAMPLES_CUBIN.strip_suffix(b"\0").unwrap()),
             context.load_binary(SAMPLES_FATBIN),

@@ -9,7 +9,7 @@ use crate::code::KernelInfo;
 /// `ops::scale<float, 4>(float*)` is filed under that and `ops::scale<float, 4>` as full names, and
 /// under `ops::scale`, `scale<float, 4>` and `scale` as short ones. A full name wins, so a kernel
 /// in the global namespace stays reachable beside namesakes in other namespaces.
-#[derive(Clone, Debug, Default)]
+#[derive(Debug, Default)]
 pub(in crate::code) struct NameIndex {
     full: HashMap<String, Vec<usize>>,
     short: HashMap<String, Vec<usize>>,

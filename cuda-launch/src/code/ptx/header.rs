@@ -1,5 +1,7 @@
 //! Reads one kernel's header: all that stands between `.entry` and the body.
 
+use smallvec::SmallVec;
+
 use super::tokens::{Tokens, continues_word};
 use crate::code::{KernelInfo, Parameter, ParameterKind};
 use crate::config::Dim3;
@@ -44,7 +46,7 @@ fn read_shape(tokens: &mut Tokens<'_>) -> Option<Dim3> {
 
 /// Reads the list after its `(`. One unknown parameter makes the whole list unknown.
 fn read_parameters(tokens: &mut Tokens<'_>) -> Option<Box<[Parameter]>> {
-    let mut parameters = Vec::new();
+    let mut parameters = SmallVec::<[_; 32]>::new();
     let mut end = Some(0);
     while !tokens.accept(b")") {
         if !parameters.is_empty() && !tokens.accept(b",") {
@@ -54,7 +56,7 @@ fn read_parameters(tokens: &mut Tokens<'_>) -> Option<Box<[Parameter]>> {
         end = parameter.offset.and_then(|offset| offset.checked_add(parameter.size));
         parameters.push(parameter);
     }
-    Some(parameters.into())
+    Some(parameters.as_slice().into())
 }
 
 /// Reads `.param [.align N] .type [.ptr [.space] [.align N]] name[[N]]`, placed after the offset

@@ -20,6 +20,7 @@ impl<'a> Tokens<'a> {
     }
 
     /// Takes the next token if it is `expected`.
+    #[inline]
     pub(super) fn accept(&mut self, expected: &[u8]) -> bool {
         self.skip_blanks();
         let found = self.rest.starts_with(expected) && token_length(self.rest) == expected.len();
@@ -44,6 +45,7 @@ impl<'a> Tokens<'a> {
         Some(number)
     }
 
+    #[inline]
     fn skip_blanks(&mut self) {
         loop {
             self.rest = self.rest.trim_ascii_start();
