@@ -12,7 +12,7 @@ int cuTensorMapEncodeTiled(uint64_t *map, int type, unsigned rank, uint64_t addr
         note(" [%" PRIu64 " %" PRIu64 " %u %u]", shape[axis], axis ? strides[axis - 1] : 0, tile[axis], steps[axis]);
     }
     note("\n");
-    memset(map, 0x5a, 128);
+    memset(map, 0x7a, 128);
     map[0] = address;
     return OK;
 }

@@ -10,14 +10,19 @@ use crate::sys::{self, Api, CUresult};
 
 impl Context {
     /// Borrows a context, and never destroys it. For a green context, pass what
-    /// `cuCtxFromGreenCtx` gives.
+    /// `cuCtxFromGreenCtx` gives. Launches are sized for the multiprocessors that the context has,
+    /// which for a green one, or under MPS, may be fewer than the device's.
+    ///
+    /// # Errors
+    ///
+    /// If `raw` is null, or the context is lost.
     ///
     /// # Safety
     ///
     /// `raw` is null, which is an error, or a live context of `driver`. Unless it is a primary
     /// context, it outlives the result, all that is made from it, and any [`Module`](crate::Module)
-    /// or [`Kernel`](crate::Kernel) used with it. On a driver for CUDA 12, one thread at a time
-    /// uses a green context and its streams.
+    /// or [`Kernel`](crate::Kernel) used with it. On a driver before CUDA 13.5, one thread at a
+    /// time uses a green context and its streams.
     pub unsafe fn from_raw(driver: &Driver, raw: sys::CUcontext) -> Result<Self> {
         // SAFETY: the caller keeps the context alive.
         unsafe { Self::borrow(driver, raw, Keeper::NONE) }
@@ -93,10 +98,32 @@ impl Context {
         if let Some(primary) = primary.filter(|primary| primary.as_raw() == raw) {
             return Ok(primary);
         }
-        let count = device.limits().multiprocessors;
+        let all = device.limits().multiprocessors;
+        // SAFETY: `raw` is live.
+        let share = unsafe { with_current(api, raw, || mps_share(api))? };
+        let count = share.map_or(all, |share| share.min(all));
         // SAFETY: the caller or the keeper keeps `raw` alive.
         Ok(unsafe { Self::assemble(&device, raw, Kind::Other, count, keeper) })
     }
+}
+
+/// The multiprocessors that MPS limits the current context to. A program asks for such a limit when
+/// it creates a context, so a primary context has none.
+fn mps_share(api: &Api) -> Result<Option<u32>> {
+    const NO_LIMIT: &[CUresult] = &[
+        CUresult::CUDA_ERROR_UNSUPPORTED_EXEC_AFFINITY,
+        CUresult::CUDA_ERROR_NOT_SUPPORTED,
+        CUresult::CUDA_ERROR_INVALID_VALUE,
+    ];
+    if !api.has("cuCtxGetExecAffinity") {
+        return Ok(None);
+    }
+    let kind = sys::CUexecAffinityType::CU_EXEC_AFFINITY_TYPE_SM_COUNT;
+    // SAFETY: the output is a local, and an affinity of this type has the `smCount` member.
+    let count = unsafe {
+        output(|limit| api.cuCtxGetExecAffinity(limit, kind)).map(|limit| limit.param.smCount.val)
+    };
+    Ok(none_if(NO_LIMIT, count)?.filter(|&count| count > 0))
 }
 
 /// # Safety

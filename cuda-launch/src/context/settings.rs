@@ -6,9 +6,9 @@ use std::ops::RangeInclusive;
 use super::Context;
 use crate::config::Feature;
 use crate::driver::output;
-use crate::error::{Result, error};
+use crate::error::{Error, Result, error};
 use crate::stream::order;
-use crate::sys::CUlimit;
+use crate::sys::{CUdevice_attribute, CUlimit};
 
 impl Context {
     /// The priorities of streams and launches, from the most urgent to the least.
@@ -96,19 +96,34 @@ impl Context {
     ///
     /// # Errors
     ///
-    /// If the device has no persisting cache, or less than `bytes` of it.
+    /// If the device has no persisting cache, or less than `bytes` of it. A MIG instance has none,
+    /// and under MPS only the server can set it aside.
     #[doc(alias = "CU_LIMIT_PERSISTING_L2_CACHE_SIZE")]
     pub fn set_persisting_l2_bytes(&self, bytes: usize) -> Result<()> {
         let device = self.device();
-        device.require(Feature::PersistingL2)?;
         let limit = device.limits().max_persisting_l2_bytes;
-        if bytes as u64 > limit.into() {
+        let mention_mig =
+            |error: Error| match limit == 0 && device.compute_capability().major() >= 8 {
+                true => error.advise("in MIG mode, no L2 cache can be set aside"),
+                false => error,
+            };
+        device.require(Feature::PersistingL2).map_err(mention_mig)?;
+        if device.attribute(CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MPS_ENABLED)? == Some(1) {
             return Err(error!(
+                DeviceUnsupported,
+                "cannot set L2 cache aside on {device}, which is shared through MPS; start the MPS \
+                 server with CUDA_DEVICE_DEFAULT_PERSISTING_L2_CACHE_PERCENTAGE_LIMIT"
+            )
+            .about(Feature::PersistingL2));
+        }
+        if bytes as u64 > limit.into() {
+            let error = error!(
                 Attribute,
                 "cannot set {bytes} bytes of L2 cache aside: {device} allows {limit}"
-            )
-            .numbers(bytes as u64, limit)
-            .about(Feature::PersistingL2));
+            );
+            return Err(mention_mig(
+                error.numbers(bytes as u64, limit).about(Feature::PersistingL2),
+            ));
         }
         let id = CUlimit::CU_LIMIT_PERSISTING_L2_CACHE_SIZE;
         // SAFETY: the arguments are numbers.

@@ -7,9 +7,10 @@ use std::sync::{Arc, Mutex};
 
 use cudarc::driver::CudaFunction;
 
+use super::same_driver::shared_driver;
 use crate::args::{Dynamic, Signature};
 use crate::context::Context;
-use crate::driver::{Driver, Keeper};
+use crate::driver::Keeper;
 use crate::error::{Result, error};
 use crate::kernel::{Function, Kernel, Launchable, SealedLaunchable};
 use crate::stream::Stream;
@@ -48,7 +49,7 @@ impl<S: Signature> Kernel<S> {
 }
 
 fn borrow(context: &Context, function: &CudaFunction) -> Result<Function> {
-    if !context.device().driver().is_same_library(&Driver::global()?) {
+    if !context.device().driver().is_same_library(&shared_driver()?) {
         return Err(error!(
             WrongContext,
             "cudarc's function is of the system's driver, but the context is of another"

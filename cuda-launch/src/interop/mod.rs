@@ -2,6 +2,7 @@
 
 mod arguments;
 mod functions;
+mod same_driver;
 mod streams;
 
 pub use streams::CudaStreamExt;

@@ -7,10 +7,11 @@ use std::sync::Arc;
 
 use cudarc::driver::{self as theirs, CudaContext, CudaStream};
 
+use super::same_driver::shared_driver;
 use crate::args::{ArgSink, Args};
 use crate::config::LaunchConfig;
 use crate::context::Context;
-use crate::driver::{Driver, Keeper};
+use crate::driver::Keeper;
 use crate::error::Result;
 use crate::kernel::Launchable;
 use crate::stream::Stream;
@@ -23,11 +24,11 @@ impl Context {
     ///
     /// # Errors
     ///
-    /// If the system's driver cannot be used.
+    /// If the system's driver cannot be used, or cudarc has loaded another.
     pub fn from_cudarc(context: &Arc<CudaContext>) -> Result<Self> {
-        // SAFETY: cudarc loads the system's driver too, and its wrapper keeps the context alive.
+        // SAFETY: the context is of that driver, and its wrapper keeps the context alive.
         unsafe {
-            Self::borrow(&Driver::global()?, context.cu_ctx().cast(), Keeper::of(context.clone()))
+            Self::borrow(&shared_driver()?, context.cu_ctx().cast(), Keeper::of(context.clone()))
         }
     }
 }
@@ -37,6 +38,13 @@ impl Stream {
     /// arguments, and keep the last 256 `CudaFunction`s that they used loaded.
     ///
     /// While it tracks events, cudarc makes its context current whenever its memory is passed.
+    ///
+    /// ```no_run
+    /// let theirs = cudarc::driver::CudaContext::new(0)?.new_stream()?;
+    /// let stream = cuda_launch::Stream::from_cudarc(&theirs)?;
+    /// let batch = cuda_launch::Batch::new(&stream);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     ///
     /// # Errors
     ///

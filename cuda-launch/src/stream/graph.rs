@@ -48,9 +48,13 @@ impl Graph {
 
     /// Enqueues the captured work on `stream`, which is of the same context.
     ///
+    /// From driver 12.0 on, each kernel keeps the priority that it was captured with, whatever that
+    /// of `stream`.
+    ///
     /// # Errors
     ///
-    /// If the stream is of another context or is being captured, or inside a batch's closure.
+    /// If the stream is of another context or is being captured, or inside a batch's closure. A
+    /// green context counts as another one, since a node keeps the multiprocessors of its capture.
     ///
     /// # Safety
     ///
@@ -63,9 +67,17 @@ impl Graph {
         let what = "replaying a graph";
         stream.check_order(what)?;
         let executable = lock(&self.executable);
-        let (its, streams) = (executable.template.context().id(), stream.context().id());
-        if its != streams {
-            return Err(Error::wrong_context("the graph", its, streams));
+        let (its, streams) = (executable.template.context(), stream.context());
+        if its.id() != streams.id() {
+            return Err(Error::wrong_context("the graph", its.id(), streams.id()));
+        } else if its != streams {
+            return Err(error!(
+                WrongContext,
+                "the graph runs on the multiprocessors of {}, but the stream has those of {}; \
+                 capture it again on this stream",
+                its.limits(),
+                streams.limits()
+            ));
         }
         let mut blocks = self.dropped.iter().filter_map(|resource| resource.block());
         blocks.try_for_each(|block| block.use_on(&stream.0.shared))?;

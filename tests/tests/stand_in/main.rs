@@ -10,6 +10,7 @@ mod configs;
 mod contexts;
 mod declarations;
 mod dimensions;
+mod documented;
 mod drivers;
 mod faults;
 mod kernels;

@@ -36,7 +36,7 @@ fn the_driver_gets_every_option_and_the_kernel_the_map() {
     launch(&stream, &load::<(TensorMap,)>(&stream, &ptx, "k"), one(), (&map,)).unwrap();
     launch(&stream, &load::<Dynamic>(&stream, &ptx, "k"), one(), &[AnyArg::from(&map)][..])
         .unwrap();
-    let tail = format!("shared=0 ({}{:016x})", "5a".repeat(120), memory.as_ptr().as_raw());
+    let tail = format!("shared=0 ({}{:016x})", "7a".repeat(120), memory.as_ptr().as_raw());
     assert_eq!(driver.kernels().iter().filter(|line| line.ends_with(&tail)).count(), 2);
 }
 
@@ -54,7 +54,7 @@ fn each_broken_rule_is_named() {
         (interleaved(0).swizzle(Swizzle::None).build(), "Span32", None),
         (flat([6, 8], [4, 4]).build(), "pad the rows", Some(16)),
         (flat([8, 0], [4, 4]).build(), "shape along axis 1", Some(1)),
-        (flat([8, (1 << 32) + 1], [4, 4]).build(), "shape along axis 1", Some(1 << 32)),
+        (flat([8, (1 << 31) + 1], [4, 4]).build(), "shape along axis 1", Some(1 << 31)),
         (flat([8, 8], [4, 257]).build(), "tile along axis 1", Some(256)),
         (flat([8, 8], [2, 4]).build(), "tile's row", Some(16)),
         (flat([8, 8], [12, 4]).swizzle(Swizzle::Span32).build(), "swizzled", Some(32)),

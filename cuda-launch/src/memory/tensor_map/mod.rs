@@ -1,6 +1,7 @@
 //! Tensor maps for bulk tensor copies.
 #![allow(unsafe_code)]
 
+mod fetch_window;
 mod options;
 mod rules;
 
@@ -39,6 +40,14 @@ pub struct TensorMap {
 }
 
 /// The options of a [`TensorMap`] with `RANK` axes. Axis 0 is the one that is dense in memory.
+///
+/// ```no_run
+/// # use cuda_launch::{Context, TensorMap};
+/// # let padded = Context::new(0)?.new_stream()?.zeros::<f32>(128 * 64)?;
+/// // 64 rows of 100 columns, each padded to 128.
+/// let map = TensorMap::tiled(&padded, [100, 64], [32, 8]).strides([1, 128]).nan_fill().build()?;
+/// # Ok::<(), cuda_launch::Error>(())
+/// ```
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct TensorMapBuilder<'a, const RANK: usize> {
@@ -57,7 +66,7 @@ pub struct TensorMapBuilder<'a, const RANK: usize> {
 
 impl TensorMap {
     /// Begins a map of a dense tensor of `shape`, copied in tiles of `tile`. Both count elements,
-    /// from the innermost axis outwards.
+    /// from the innermost axis outwards. An axis has at most 2³¹ elements, or 2³² before driver 13.5.
     #[doc(alias = "cuTensorMapEncodeTiled")]
     pub fn tiled<'a, T: TensorElement, const RANK: usize>(
         memory: impl Into<Slice<'a, T>>,
@@ -97,7 +106,8 @@ impl<const RANK: usize> TensorMapBuilder<'_, RANK> {
         self
     }
 
-    /// Copies only every `n`th element of the tile along each axis, from 1 to 8.
+    /// Copies only every `n`th element of the tile along each axis, from 1 to 8. The driver
+    /// ignores the step of axis 0 unless the tensor is [interleaved](Self::interleave).
     #[doc(alias = "elementStrides")]
     pub fn steps(mut self, steps: [u32; RANK]) -> Self {
         self.steps = steps;
@@ -136,9 +146,14 @@ impl<const RANK: usize> TensorMapBuilder<'_, RANK> {
 
     /// Checks the options, and encodes the map.
     ///
+    /// On compute capability 10.0 and newer, drivers before 13.5 can encode a map that reads beyond
+    /// a tensor of less than 128 KiB. This applies NVIDIA's remedy for that.
+    ///
     /// # Errors
     ///
-    /// Names the rule that is broken. Needs driver 12.0 and compute capability 9.0.
+    /// [`ErrorKind::TensorMap`](crate::ErrorKind::TensorMap) names the rule that is broken, and
+    /// [`ErrorKind::Bounds`](crate::ErrorKind::Bounds) means that the tensor reaches beyond its
+    /// memory. A map needs driver 12.0 and compute capability 9.0.
     pub fn build(&self) -> Result<TensorMap> {
         let context = self.memory.context();
         context.device().limits().require(Feature::TensorMap, "the memory is on")?;
@@ -148,7 +163,7 @@ impl<const RANK: usize> TensorMapBuilder<'_, RANK> {
             true => Fill::CU_TENSOR_MAP_FLOAT_OOB_FILL_NAN_REQUEST_ZERO_FMA,
             false => Fill::CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE,
         };
-        let raw = context.enter(|api| {
+        let mut raw = context.enter(|api| {
             // SAFETY: each array has `RANK` entries, of which the strides need one fewer, and the
             // output is an aligned local.
             let encoded = output(|raw| unsafe {
@@ -169,6 +184,7 @@ impl<const RANK: usize> TensorMapBuilder<'_, RANK> {
             });
             encoded.map_err(|call| explain_failure(context, call))
         })?;
+        fetch_window::narrow_if_needed(&mut raw, context.device(), self.extent(&strides));
         Ok(TensorMap { raw, context: context.clone() })
     }
 }

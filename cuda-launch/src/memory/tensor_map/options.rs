@@ -6,6 +6,13 @@ use crate::sys;
 
 driver_enum! {
     /// The type of a tensor's elements.
+    ///
+    /// ```no_run
+    /// # use cuda_launch::{Context, TensorType, TensorMap};
+    /// # let tensor = Context::new(0)?.new_stream()?.zeros::<u16>(64 * 64)?;
+    /// let map = TensorMap::tiled(&tensor, [64, 64], [8, 8]).data_type(TensorType::Bf16).build()?;
+    /// # Ok::<(), cuda_launch::Error>(())
+    /// ```
     #[doc(alias = "CUtensorMapDataType")]
     TensorType = CUtensorMapDataType {
         /// Any byte.
@@ -54,6 +61,14 @@ impl TensorType {
 
 driver_enum! {
     /// How a tensor's channels are interleaved in memory.
+    ///
+    /// ```no_run
+    /// # use cuda_launch::{Context, Interleave, TensorMap};
+    /// # let tensor = Context::new(0)?.new_stream()?.zeros::<f32>(64 * 64)?;
+    /// let builder = TensorMap::tiled(&tensor, [4, 16, 16], [4, 8, 8]);
+    /// let map = builder.interleave(Interleave::Bytes16).build()?;
+    /// # Ok::<(), cuda_launch::Error>(())
+    /// ```
     #[doc(alias = "CUtensorMapInterleave")]
     Interleave = CUtensorMapInterleave {
         /// Not at all.
@@ -67,7 +82,15 @@ driver_enum! {
 
 driver_enum! {
     /// How a tile is permuted in shared memory, against bank conflicts. A row of the tile is at
-    /// most one span long. The `Atom` patterns need compute capability 10.0.
+    /// most one span long. The `Atom` patterns need driver 12.8 and compute capability 10.0.
+    ///
+    /// ```no_run
+    /// # use cuda_launch::{Context, Swizzle, TensorMap};
+    /// # let tensor = Context::new(0)?.new_stream()?.zeros::<f32>(64 * 64)?;
+    /// // A row of 16 values is one span of 64 bytes.
+    /// let map = TensorMap::tiled(&tensor, [64, 64], [16, 8]).swizzle(Swizzle::Span64).build()?;
+    /// # Ok::<(), cuda_launch::Error>(())
+    /// ```
     #[doc(alias = "CUtensorMapSwizzle")]
     Swizzle = CUtensorMapSwizzle {
         /// Not at all.
@@ -88,6 +111,10 @@ driver_enum! {
 }
 
 impl Swizzle {
+    pub(super) fn has_atoms(self) -> bool {
+        matches!(self, Self::Span128Atom32 | Self::Span128Atom32Flip8 | Self::Span128Atom64)
+    }
+
     pub(super) fn span(self) -> Option<u64> {
         match self {
             Self::None => None,
@@ -100,6 +127,14 @@ impl Swizzle {
 
 driver_enum! {
     /// How much the L2 cache fetches from memory at a time, for a tensor copy.
+    ///
+    /// ```no_run
+    /// # use cuda_launch::{Context, L2Promotion, TensorMap};
+    /// # let tensor = Context::new(0)?.new_stream()?.zeros::<f32>(64 * 64)?;
+    /// let builder = TensorMap::tiled(&tensor, [64, 64], [32, 8]);
+    /// let map = builder.l2_promotion(L2Promotion::Bytes128).build()?;
+    /// # Ok::<(), cuda_launch::Error>(())
+    /// ```
     #[doc(alias = "CUtensorMapL2promotion")]
     L2Promotion = CUtensorMapL2promotion {
         /// Only what is asked for.
@@ -114,6 +149,14 @@ driver_enum! {
 }
 
 /// An element of a [`TensorMap`](crate::TensorMap): an integer or float of up to 8 bytes.
+///
+/// ```
+/// use cuda_launch::{Buffer, Result, TensorElement, TensorMap};
+///
+/// fn square<T: TensorElement>(matrix: &Buffer<T>, side: usize) -> Result<TensorMap> {
+///     TensorMap::tiled(matrix, [side, side], [16, 16]).build()
+/// }
+/// ```
 pub trait TensorElement: Plain + sealed::TensorElement {}
 
 mod sealed {

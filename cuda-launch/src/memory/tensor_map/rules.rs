@@ -4,6 +4,11 @@ use std::fmt::Display;
 
 use super::{Interleave, Swizzle, TensorMapBuilder};
 use crate::error::{Result, error};
+use crate::limits::DriverVersion;
+
+/// From this driver on, an axis has at most 2³¹ elements.
+const SHORTER_AXES: DriverVersion = DriverVersion::new(13, 5);
+const ATOM_SWIZZLES: DriverVersion = DriverVersion::new(12, 8);
 
 fn within(what: impl Display, value: u64, least: u64, most: u64) -> Result<()> {
     if (least..=most).contains(&value) {
@@ -44,12 +49,23 @@ impl<const RANK: usize> TensorMapBuilder<'_, RANK> {
                 "a tensor map of {:?} cannot fill with NaN", self.data_type
             ));
         }
+        let driver = self.memory.context().device().driver().version();
+        if self.swizzle.has_atoms() && driver < ATOM_SWIZZLES {
+            return Err(error!(
+                DriverTooOld,
+                "`Swizzle::{:?}` needs a driver for CUDA {ATOM_SWIZZLES} or newer, but this one is \
+                 for {driver}",
+                self.swizzle
+            )
+            .numbers(driver.number(), ATOM_SWIZZLES.number()));
+        }
+        let longest_axis = if driver >= SHORTER_AXES { 1 << 31 } else { 1 << 32 };
         for axis in 0..RANK {
             within(
                 format_args!("the shape along axis {axis}"),
                 self.shape[axis] as u64,
                 1,
-                1 << 32,
+                longest_axis,
             )
             .and(within(format_args!("the tile along axis {axis}"), self.tile[axis].into(), 1, 256))
             .and(within(format_args!("the step along axis {axis}"), self.steps[axis].into(), 1, 8))
@@ -95,9 +111,7 @@ impl<const RANK: usize> TensorMapBuilder<'_, RANK> {
                 )
                 .map_err(|error| error.at(axis))?;
         }
-        let last = |axis: usize| strides[axis].saturating_mul(self.shape[axis] as u64 - 1);
-        let (extent, room) =
-            ((0..RANK).map(last).fold(bytes, u64::saturating_add), self.memory.len as u64);
+        let (extent, room) = (self.extent(&strides), self.memory.len as u64);
         if extent > room {
             return Err(error!(
                 Bounds,
@@ -106,5 +120,11 @@ impl<const RANK: usize> TensorMapBuilder<'_, RANK> {
             .numbers(extent, room));
         }
         Ok(strides)
+    }
+
+    /// The bytes from the tensor's first element to the end of its last. No axis is empty.
+    pub(super) fn extent(&self, strides: &[u64; RANK]) -> u64 {
+        let last = |axis: usize| strides[axis].saturating_mul(self.shape[axis] as u64 - 1);
+        (0..RANK).map(last).fold(self.element_bytes, u64::saturating_add)
     }
 }
