@@ -12,6 +12,19 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 /// What went wrong, for a program to act on.
 ///
 /// Each variant says what [`Error::value`] and [`Error::limit`] hold, where it has them.
+///
+/// ```no_run
+/// use cuda_launch::{Context, ErrorKind};
+///
+/// match Context::new(0) {
+///     Ok(context) => println!("running on {}", context.device()),
+///     Err(error) if matches!(error.kind(), ErrorKind::NoDriver | ErrorKind::NoDevice) => {
+///         println!("running on the CPU");
+///     }
+///     Err(error) => return Err(error),
+/// }
+/// # Ok::<(), cuda_launch::Error>(())
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum ErrorKind {
@@ -88,6 +101,16 @@ pub enum ErrorKind {
 
 /// An error: a message that says what to change, a [kind](Self::kind) and the numbers to retry
 /// with. It is the size of a pointer, and cheap to clone.
+///
+/// ```no_run
+/// # use cuda_launch::{Context, ErrorKind, LaunchConfig};
+/// # let stream = Context::new(0)?.new_stream()?;
+/// # let kernel = stream.context().load_ptx("")?.kernel::<()>("k")?;
+/// let error = stream.plan(&kernel, &LaunchConfig::new(1, 2048)).unwrap_err();
+/// assert_eq!(error.kind(), ErrorKind::Block);
+/// assert_eq!((error.value(), error.limit()), (Some(2048), Some(1024)));
+/// # Ok::<(), cuda_launch::Error>(())
+/// ```
 #[derive(Clone, thiserror::Error)]
 #[error("{}", .0.message)]
 pub struct Error(Arc<Details>);

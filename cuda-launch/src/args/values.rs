@@ -128,6 +128,19 @@ impl<T> fmt::Debug for DevicePtr<T> {
 ///
 /// Write `Pod<T>` in a kernel's signature and pass a `T`. It is a wrapper because a blanket
 /// implementation would clash with users' own as soon as any crate turned the feature on.
+///
+/// ```no_run
+/// # let stream = cuda_launch::Context::new(0)?.new_stream()?;
+/// #[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
+/// #[repr(C)]
+/// struct Point {
+///     x: f32,
+///     y: f32,
+/// }
+///
+/// let points = stream.upload(cuda_launch::Pod::slice(&[Point { x: 1.0, y: 2.0 }]))?;
+/// # Ok::<(), cuda_launch::Error>(())
+/// ```
 #[cfg(feature = "bytemuck")]
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[repr(transparent)]

@@ -5,6 +5,12 @@ use std::fmt;
 /// A size along x, y and z.
 ///
 /// It converts from `x`, `(x, y)` and `(x, y, z)`, all `u32`. A missing axis is 1.
+///
+/// ```
+/// use cuda_launch::Dim3;
+///
+/// assert_eq!(Dim3::from((16, 8)), Dim3::new(16, 8, 1));
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[doc(alias = "dim3")]
 pub struct Dim3 {
@@ -77,6 +83,13 @@ pub(crate) enum GridUnit {
 /// The size of a grid, with its unit.
 ///
 /// Anything that converts to a [`Dim3`] converts to a grid of that many **blocks**.
+///
+/// ```
+/// use cuda_launch::{Grid, LaunchConfig};
+///
+/// let four_blocks = LaunchConfig::new(4, 256);
+/// let a_thread_for_each_pixel = LaunchConfig::new(Grid::cover_2d(1920, 1080), (16, 16));
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Grid {
     pub(crate) unit: GridUnit,
@@ -134,6 +147,13 @@ impl Grid {
 /// The size of a block.
 ///
 /// Anything that converts to a [`Dim3`] converts to a block of that many threads.
+///
+/// ```
+/// use cuda_launch::{Block, Grid, LaunchConfig};
+///
+/// let square = LaunchConfig::new(4, (16, 16));
+/// let chosen_at_launch = LaunchConfig::new(Grid::cover(1000), Block::best());
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Block(pub(crate) Option<Dim3>);
 

@@ -8,6 +8,12 @@ macro_rules! features {
         ///
         /// Ask with [`Device::supports`](crate::Device::supports) or
         /// [`Device::require`](crate::Device::require).
+        ///
+        /// ```no_run
+        /// let context = cuda_launch::Context::new(0)?;
+        /// context.device().require(cuda_launch::Feature::Cluster)?;
+        /// # Ok::<(), cuda_launch::Error>(())
+        /// ```
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
         #[non_exhaustive]
         pub enum Feature {

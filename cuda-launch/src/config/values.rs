@@ -30,6 +30,12 @@ pub(crate) use driver_enum;
 
 driver_enum! {
     /// How the blocks of a cluster are placed on multiprocessors.
+    ///
+    /// ```
+    /// use cuda_launch::{ClusterPolicy, LaunchConfig};
+    ///
+    /// let config = LaunchConfig::new(64, 256).cluster(4).cluster_policy(ClusterPolicy::Spread);
+    /// ```
     #[doc(alias = "CUclusterSchedulingPolicy")]
     ClusterPolicy = CUclusterSchedulingPolicy {
         /// The driver chooses.
@@ -55,6 +61,13 @@ impl ClusterPolicy {
 
 driver_enum! {
     /// Whether one launch may use a cluster above 8 blocks, whatever the kernel allows.
+    ///
+    /// ```
+    /// use cuda_launch::{ClusterSizeMode, LaunchConfig};
+    ///
+    /// let mode = ClusterSizeMode::AllowNonPortable;
+    /// let config = LaunchConfig::new(64, 256).cluster(16).cluster_size_mode(mode);
+    /// ```
     #[doc(alias = "CUlaunchAttributePortableClusterMode")]
     ClusterSizeMode = CUlaunchAttributePortableClusterMode {
         /// As the kernel allows.
@@ -68,6 +81,12 @@ driver_enum! {
 
 driver_enum! {
     /// Which limit holds for a block's shared memory.
+    ///
+    /// ```
+    /// use cuda_launch::{LaunchConfig, SharedMemoryMode};
+    ///
+    /// let config = LaunchConfig::new(64, 256).shared_memory_mode(SharedMemoryMode::RequirePortable);
+    /// ```
     #[doc(alias = "CUsharedMemoryMode")]
     SharedMemoryMode = CUsharedMemoryMode {
         /// The kernel's mode, or else the device's opt-in limit.
@@ -91,6 +110,12 @@ impl SharedMemoryMode {
 
 driver_enum! {
     /// A class of memory traffic. A fence in one domain does not wait for the other's writes.
+    ///
+    /// ```
+    /// use cuda_launch::{LaunchConfig, MemoryDomain};
+    ///
+    /// let config = LaunchConfig::new(64, 256).memory_domain(MemoryDomain::Remote);
+    /// ```
     #[doc(alias = "CUlaunchMemSyncDomain")]
     MemoryDomain = CUlaunchMemSyncDomain {
         /// Ordinary work.
@@ -102,6 +127,12 @@ driver_enum! {
 
 driver_enum! {
     /// How a host thread waits for a stream.
+    ///
+    /// ```no_run
+    /// # let stream = cuda_launch::Context::new(0)?.new_stream()?;
+    /// stream.set_sync_policy(cuda_launch::SyncPolicy::Block)?;
+    /// # Ok::<(), cuda_launch::Error>(())
+    /// ```
     #[doc(alias = "CUsynchronizationPolicy")]
     SyncPolicy = CUsynchronizationPolicy {
         /// The driver chooses.
@@ -117,6 +148,12 @@ driver_enum! {
 
 driver_enum! {
     /// How the L2 cache treats an access.
+    ///
+    /// ```
+    /// use cuda_launch::{AccessProperty, AccessWindow};
+    ///
+    /// let read_once = AccessWindow::new(0x7000_0000, 1 << 20).on_hit(AccessProperty::Streaming);
+    /// ```
     #[doc(alias = "CUaccessProperty")]
     AccessProperty = CUaccessProperty {
         /// Like any other.
@@ -129,6 +166,13 @@ driver_enum! {
 }
 
 /// When a programmatic event fires.
+///
+/// ```no_run
+/// # use cuda_launch::{Context, EventTrigger, LaunchConfig};
+/// let event = Context::new(0)?.new_event()?;
+/// let config = LaunchConfig::new(64, 256).programmatic_event(&event, EventTrigger::Kernel);
+/// # Ok::<(), cuda_launch::Error>(())
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum EventTrigger {
@@ -142,6 +186,14 @@ pub enum EventTrigger {
 ///
 /// It stores an address and a length, and borrows nothing, so the same buffer can be passed to
 /// the kernel as `&mut`. The range is only ever a hint: it may outlive the memory.
+///
+/// ```no_run
+/// # use cuda_launch::{AccessWindow, Context, LaunchConfig};
+/// # let table = Context::new(0)?.new_stream()?.zeros::<u32>(1 << 20)?;
+/// let window = AccessWindow::from(&table).hit_ratio(0.5);
+/// let config = LaunchConfig::new(64, 256).access_window(window);
+/// # Ok::<(), cuda_launch::Error>(())
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[doc(alias = "CUaccessPolicyWindow")]
 #[must_use]
@@ -199,6 +251,12 @@ impl AccessWindow {
 /// [`LaunchConfig::where_supported`](super::LaunchConfig::where_supported).
 ///
 /// Each variant matches the [`LaunchConfig`](super::LaunchConfig) method of the same name.
+///
+/// ```
+/// use cuda_launch::{Hint, LaunchConfig};
+///
+/// let config = LaunchConfig::new(64, 256).where_supported(Hint::Pdl);
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
 pub enum Hint {

@@ -12,6 +12,16 @@ use crate::limits::{ComputeCapability, DeviceLimits};
 use crate::sys;
 
 /// A GPU. It displays as `device 0 (NVIDIA H100, 9.0)`.
+///
+/// ```no_run
+/// use cuda_launch::{Driver, Feature};
+///
+/// let device = Driver::global()?.device(0)?;
+/// if device.supports(Feature::Cluster) {
+///     let stream = device.context()?.new_stream()?;
+/// }
+/// # Ok::<(), cuda_launch::Error>(())
+/// ```
 #[derive(Clone)]
 #[doc(alias = "CUdevice")]
 pub struct Device {
@@ -36,6 +46,10 @@ impl Device {
     }
 
     /// The device's primary context, which the CUDA runtime and most libraries share.
+    ///
+    /// # Errors
+    ///
+    /// If the driver cannot make it: the device is full, say, or reserved for another process.
     #[doc(alias = "cuDevicePrimaryCtxRetain")]
     pub fn context(&self) -> Result<Context> {
         Context::primary(self)
@@ -68,6 +82,10 @@ impl Device {
     }
 
     /// Any other attribute, or `None` if the driver is too old to know it.
+    ///
+    /// # Errors
+    ///
+    /// If the driver fails the query for any other reason.
     #[doc(alias = "cuDeviceGetAttribute")]
     pub fn attribute(&self, id: sys::CUdevice_attribute) -> Result<Option<i32>> {
         attribute(&self.driver, self.as_raw(), id)

@@ -27,6 +27,14 @@ use crate::sys::{self, Api, Library};
 /// A CUDA driver.
 ///
 /// Most programs never name it: [`Context::new`](crate::Context::new) uses [`Driver::global`].
+///
+/// ```no_run
+/// let driver = cuda_launch::Driver::global()?;
+/// for ordinal in 0..driver.device_count() {
+///     println!("{} with CUDA {}", driver.device(ordinal)?, driver.version());
+/// }
+/// # Ok::<(), cuda_launch::Error>(())
+/// ```
 #[derive(Clone)]
 pub struct Driver(Arc<DriverInner>);
 

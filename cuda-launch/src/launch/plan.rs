@@ -42,6 +42,15 @@ impl fmt::Display for Geometry {
 }
 
 /// What a configuration comes to for one kernel on one stream.
+///
+/// ```no_run
+/// # use cuda_launch::{Block, Context, Grid, LaunchConfig};
+/// # let stream = Context::new(0)?.new_stream()?;
+/// # let kernel = stream.context().load_ptx("")?.kernel::<()>("k")?;
+/// let plan = stream.plan(&kernel, &LaunchConfig::new(Grid::cover(1_000_000), Block::best()))?;
+/// println!("{} blocks of {} threads", plan.grid(), plan.block());
+/// # Ok::<(), cuda_launch::Error>(())
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Plan {
     pub(crate) geometry: Geometry,

@@ -11,6 +11,12 @@ use crate::sys::CUdevice_attribute as Id;
 /// The limits of a device that matter to a launch. It displays as `device 0 (NVIDIA H100, 9.0)`.
 ///
 /// A limit that the driver is too old to know reads as 0.
+///
+/// ```no_run
+/// let context = cuda_launch::Context::new(0)?;
+/// let rows_in_shared_memory = context.device().limits().max_shared_bytes() / 512;
+/// # Ok::<(), cuda_launch::Error>(())
+/// ```
 #[derive(Clone, Debug)]
 pub struct DeviceLimits {
     pub(crate) driver: Arc<DriverLimits>,

@@ -38,11 +38,25 @@ macro_rules! version {
 
 version! {
     /// The newest CUDA version that a driver supports, such as 12.4.
+    ///
+    /// ```
+    /// use cuda_launch::DriverVersion;
+    ///
+    /// assert!(DriverVersion::new(12, 10) > DriverVersion::new(12, 4));
+    /// ```
     DriverVersion
 }
 
 version! {
     /// A device's compute capability, such as 9.0.
+    ///
+    /// ```no_run
+    /// # let context = cuda_launch::Context::new(0)?;
+    /// use cuda_launch::ComputeCapability;
+    ///
+    /// let is_hopper_or_newer = context.device().compute_capability() >= ComputeCapability::new(9, 0);
+    /// # Ok::<(), cuda_launch::Error>(())
+    /// ```
     ComputeCapability
 }
 
