@@ -1,5 +1,5 @@
 //! A transformer decoder with random weights, which generates tokens one at a time from many small
-//! kernels. Each token's logits are checked against the CPU.
+//! kernels. Each step is a batch with its own temporaries. Each token's logits are checked against the CPU.
 
 mod model;
 mod reference;
@@ -20,17 +20,20 @@ fn main() -> Result<(), Box<dyn Error>> {
     let context = Context::new(0)?;
     let stream = context.new_stream()?;
     let model = HostModel::random(1);
-    let mut decoder = Decoder::new(stream.clone(), &model)?;
+    let mut decoder = Decoder::new(&stream, &model)?;
     let mut reference = Reference::new(&model);
 
     let (mut tokens, mut times, mut largest_difference) = (vec![0], Vec::new(), 0.0f32);
     for position in 0..TOKENS {
         let start = Instant::now();
-        let (next, logits) = decoder.step(tokens[position])?;
+        let next = decoder.step(tokens[position])?;
         times.push(start.elapsed());
-        let difference =
-            compare(&reference.step(tokens[position]), &stream.download(&logits)?, next)
-                .map_err(|problem| format!("at position {position}, {problem}"))?;
+        let difference = compare(
+            &reference.step(tokens[position]),
+            &stream.download(&decoder.network.logits)?,
+            next,
+        )
+        .map_err(|problem| format!("at position {position}, {problem}"))?;
         largest_difference = largest_difference.max(difference);
         tokens.push(next);
     }
