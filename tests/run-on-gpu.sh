@@ -32,6 +32,9 @@ else
     step "$here/examples/histogram" "${large:-(no large file found: set LARGE_FILE)}"
 fi
 for example in "$here"/examples/*; do
-    step "$example"
+    case $example in
+        */inspect) ;; # It needs a file and no GPU, and `cargo test` runs it.
+        *) step "$example" ;;
+    esac
 done
 [ $failed = 0 ] && echo "== all passed"

@@ -16,9 +16,27 @@ fn new_work(context: &Context) -> Result<RefCell<Work>> {
     Ok(Work::new(&Library::open()?, context.new_stream()?, work::load(context)?)?.into())
 }
 
-/// The arguments of a run. All four differ between one run and the next.
-fn arguments(run: u32) -> (u32, f32, usize) {
-    (1 + run, run as f32, run as usize % 2)
+/// What differs between one run and the next.
+#[derive(Clone, Copy, PartialEq)]
+enum Variation {
+    Nothing,
+    /// Nothing, and each launch has a priority.
+    NothingWithPriority,
+    Arguments,
+    GridsAndArguments,
+}
+
+impl Variation {
+    /// The grid, and the arguments: a number, a factor, and an offset into both buffers.
+    fn values(self, run: u32) -> (u32, (u32, f32, usize)) {
+        let run = if self.changes() { run } else { 0 };
+        let grid = GRID + if self == Self::GridsAndArguments { run % 2 } else { 0 };
+        (grid, (1 + run, run as f32, run as usize % 2))
+    }
+
+    fn changes(self) -> bool {
+        matches!(self, Self::Arguments | Self::GridsAndArguments)
+    }
 }
 
 struct ByHand {
@@ -39,17 +57,18 @@ impl ByHand {
             let graph = output(|graph| api.cuGraphCreate(graph, 0));
             for _ in 0..kernels {
                 let after = &nodes[nodes.len().saturating_sub(1)..];
-                let node = Self::with_parameters(work, function, 0, |parameters| {
-                    output(|node| {
-                        api.cuGraphAddKernelNode(
-                            node,
-                            graph,
-                            after.as_ptr(),
-                            after.len(),
-                            parameters,
-                        )
-                    })
-                });
+                let node =
+                    Self::with_parameters(work, function, (Variation::Nothing, 0), |parameters| {
+                        output(|node| {
+                            api.cuGraphAddKernelNode(
+                                node,
+                                graph,
+                                after.as_ptr(),
+                                after.len(),
+                                parameters,
+                            )
+                        })
+                    });
                 nodes.push(node);
             }
             let executable = output(|out| api.cuGraphInstantiateWithFlags(out, graph, 0));
@@ -60,14 +79,14 @@ impl ByHand {
     fn with_parameters<R>(
         work: &Work,
         func: sys::CUfunction,
-        run: u32,
+        (variation, run): (Variation, u32),
         then: impl FnOnce(&sys::CUDA_KERNEL_NODE_PARAMS_v1) -> R,
     ) -> R {
-        let (n, a, offset) = arguments(run);
+        let (grid, (n, a, offset)) = variation.values(run);
         let [x, y] = [&work.x, &work.y].map(|buffer| buffer.as_ptr().as_raw() + 4 * offset as u64);
         then(&sys::CUDA_KERNEL_NODE_PARAMS_v1 {
             func,
-            gridDimX: GRID,
+            gridDimX: grid,
             gridDimY: 1,
             gridDimZ: 1,
             blockDimX: BLOCK,
@@ -79,7 +98,7 @@ impl ByHand {
         })
     }
 
-    fn launch(&self, work: &Work, changed_for: Option<u32>) -> Result<()> {
+    fn launch(&self, work: &Work, changed_for: Option<(Variation, u32)>) -> Result<()> {
         let api = self.current.api();
         // SAFETY: the nodes are of this graph, and the kernel touches no memory.
         unsafe {
@@ -108,65 +127,77 @@ impl Drop for ByHand {
 fn run_batch<'k>(
     batch: &mut Batch,
     work: &mut Work,
-    run: u32,
+    (variation, run): (Variation, u32),
     kernels: impl Iterator<Item = &'k Idle>,
 ) -> Result<Route> {
-    let (n, a, offset) = arguments(run);
+    let (grid, (n, a, offset)) = variation.values(run);
     let (x, mut y) = (work.x.slice(offset..)?, work.y.slice_mut(offset..)?);
     let report = batch.run(|recorder| {
         for kernel in kernels {
-            let (grid, block) = black_box((GRID, BLOCK));
+            let (grid, block) = black_box((grid, BLOCK));
+            let config = LaunchConfig::new(grid, block);
             // SAFETY: the kernel touches no memory.
-            unsafe { recorder.launch(kernel, &LaunchConfig::new(grid, block), (n, a, x, &mut y))? };
+            unsafe {
+                match variation {
+                    Variation::NothingWithPriority => {
+                        recorder.launch(kernel, &config.priority(-1), (n, a, x, &mut y))?
+                    }
+                    _ => recorder.launch(kernel, &config, (n, a, x, &mut y))?,
+                }
+            }
         }
         Ok(())
     })?;
     Ok(report.route())
 }
 
-pub fn measure(context: &Context, kernels: usize) -> Result<Table> {
-    let work = new_work(context)?;
-    let (by_hand, kernel) = (ByHand::new(&work.borrow(), kernels)?, work.borrow().kernel.clone());
-    let unchanged = ByHand::new(&work.borrow(), kernels)?;
-    let (work, kernel) = (&work, &kernel);
-    let batched = |changing: bool| {
-        let (mut batch, mut runs) = (Batch::new(&work.borrow().stream), 0);
+pub fn measure(context: &Context) -> Result<Vec<Table>> {
+    let sizes = [5, 20, 200, 2000].map(|kernels| measure_repeats(context, kernels));
+    sizes.into_iter().chain([measure_new_shapes(context, 200)]).collect()
+}
+
+fn measure_repeats(context: &Context, kernels: usize) -> Result<Table> {
+    let work = &new_work(context)?;
+    let kernel = &work.borrow().kernel.clone();
+    let batched = |variation: Variation| {
+        let (mut batch, mut run) = (Batch::new(&work.borrow().stream), 0);
         Box::new(move || {
-            runs += 1;
-            let run = if changing { runs } else { 0 };
-            let route = run_batch(
-                &mut batch,
-                &mut work.borrow_mut(),
-                run,
-                std::iter::repeat_n(kernel, kernels),
-            )?;
-            ensure!(
-                runs < 3 || route == Route::Replayed(kernels * usize::from(changing)),
-                "the batch took {route:?}"
-            );
+            run += 1;
+            let launches = std::iter::repeat_n(kernel, kernels);
+            let route = run_batch(&mut batch, &mut work.borrow_mut(), (variation, run), launches)?;
+            let expected = Route::Replayed(kernels * usize::from(variation.changes()));
+            ensure!(run < 3 || route == expected, "the batch took {route:?}");
             Ok(())
         })
     };
-    let mut run = 0;
+    let by_hand = |variation: Variation| -> Result<_> {
+        let (graph, mut run) = (ByHand::new(&work.borrow(), kernels)?, 0);
+        Ok(Box::new(move || {
+            run += 1;
+            graph.launch(&work.borrow(), variation.changes().then_some((variation, run)))
+        }))
+    };
     let ways: Vec<Way<'_>> = vec![
         ("raw", Box::new(|| work.borrow_mut().raw(PLAIN, kernels))),
-        ("raw again", Box::new(|| work.borrow_mut().raw(PLAIN, kernels))),
-        ("batch, nothing changed", batched(false)),
-        ("graph by hand, nothing changed", Box::new(|| unchanged.launch(&work.borrow(), None))),
-        ("batch, every argument changed", batched(true)),
-        (
-            "graph by hand, every argument changed",
-            Box::new(|| {
-                run += 1;
-                by_hand.launch(&work.borrow(), Some(run))
-            }),
-        ),
+        ("batch, nothing changed", batched(Variation::Nothing)),
+        ("batch, nothing changed, with a priority", batched(Variation::NothingWithPriority)),
+        ("graph by hand, nothing changed", by_hand(Variation::Nothing)?),
+        ("batch, every argument changed", batched(Variation::Arguments)),
+        ("graph by hand, every argument changed", by_hand(Variation::Arguments)?),
+        ("batch, every grid and argument changed", batched(Variation::GridsAndArguments)),
+        ("graph by hand, every grid and argument changed", by_hand(Variation::GridsAndArguments)?),
     ];
-    compare(format!("{kernels} kernels"), context, kernels, 51.max(60_200 / kernels), ways)
+    compare(
+        format!("{kernels} kernels"),
+        context,
+        kernels,
+        (60_200 / kernels).clamp(51, 1001),
+        ways,
+    )
 }
 
 /// Each run spells its number in two kernels, so that no shape comes twice.
-pub fn measure_new_shapes(context: &Context, kernels: usize) -> Result<Table> {
+fn measure_new_shapes(context: &Context, kernels: usize) -> Result<Table> {
     let (work, pair) = (new_work(context)?, [work::load(context)?, work::load(context)?]);
     let functions = [work.borrow().function(&pair[0])?, work.borrow().function(&pair[1])?];
     let digits = |run: u32| {
@@ -189,7 +220,7 @@ pub fn measure_new_shapes(context: &Context, kernels: usize) -> Result<Table> {
                 let route = run_batch(
                     &mut batch,
                     &mut work.borrow_mut(),
-                    run,
+                    (Variation::Arguments, run),
                     digits(run).map(|digit| &pair[digit]),
                 )?;
                 ensure!(route == Route::Plain(PlainReason::NewShape), "the batch took {route:?}");

@@ -1,14 +1,21 @@
-//! `cargo xtask bench [--host] [--json]`
+//! `cargo xtask bench [--host] [--json] [PART…]`
 
 mod batches;
+mod decoder;
 mod host;
+mod memory;
+mod pipeline;
 mod single;
+mod steps;
 mod threads;
 mod timing;
 mod work;
 
 use anyhow::{Result, bail};
+use cuda_launch::Context;
 use serde_json::json;
+
+use crate::timing::Table;
 
 fn main() -> Result<()> {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
@@ -16,20 +23,36 @@ fn main() -> Result<()> {
     let as_json = arguments.contains(&"--json");
     arguments.retain(|&argument| argument != "--json");
     match arguments[..] {
-        [] => on_gpu(as_json),
         ["--host"] => host::report(as_json),
         ["--count", kind, way] => host::count(kind.parse()?, way == "our"),
-        _ => bail!("usage: bench [--host] [--json]"),
+        _ if arguments.iter().all(|name| PARTS.iter().any(|(part, _)| part == name)) => {
+            on_gpu(as_json, &arguments)
+        }
+        _ => bail!("usage: bench [--host] [--json] [PART…], with parts {:?}", PARTS.map(|it| it.0)),
     }
 }
 
-fn on_gpu(as_json: bool) -> Result<()> {
-    let context = cuda_launch::Context::new(0)?;
+type Measure = fn(&Context) -> Result<Vec<Table>>;
+
+const PARTS: [(&str, Measure); 7] = [
+    ("launches", single::measure),
+    ("threads", |context| Ok(vec![threads::measure(context)?])),
+    ("batches", batches::measure),
+    ("steps", steps::measure),
+    ("decoder", decoder::measure),
+    ("memory", memory::measure),
+    ("pipeline", pipeline::measure),
+];
+
+/// Runs the parts that are `chosen`, or all if none is.
+fn on_gpu(as_json: bool, chosen: &[&str]) -> Result<()> {
+    let context = Context::new(0)?;
     let device = context.device();
-    let mut tables = single::measure(&context)?;
-    tables.push(threads::measure(&context)?);
-    tables.extend([batches::measure(&context, 200)?, batches::measure(&context, 2000)?]);
-    tables.push(batches::measure_new_shapes(&context, 200)?);
+    let mut tables = Vec::new();
+    for (_, measure) in PARTS.iter().filter(|(name, _)| chosen.is_empty() || chosen.contains(name))
+    {
+        tables.extend(measure(&context)?);
+    }
     let driver = device.driver().version().to_string();
     if as_json {
         println!("{}", json!({"device": device.name(), "driver": driver, "tables": tables}));

@@ -12,7 +12,7 @@ use crate::timing::{Table, Way, compare};
 use crate::work::{BLOCK, COOPERATIVE, GRID, KINDS, LEN, N, PLAIN, Work};
 
 const LAUNCHES: usize = 200;
-const ROUNDS: usize = 2001;
+const ROUNDS: usize = 1001;
 
 struct Peer {
     stream: Arc<CudaStream>,
@@ -97,13 +97,11 @@ pub fn measure(context: &Context) -> Result<Vec<Table>> {
                 "cuda-launch with cudarc's handles",
                 Box::new(|| untracked.borrow_mut().lend(Some(&stream))),
             ));
-            ways.push((
-                "launch_ex on cudarc's stream",
-                Box::new(|| untracked.borrow_mut().lend(None)),
-            ));
+            ways.push(("launch_ex with tracking", Box::new(|| tracked.borrow_mut().lend(None))));
+            ways.push(("launch_ex, tracking off", Box::new(|| untracked.borrow_mut().lend(None))));
         }
         if is_new || in_cudarc {
-            tables.push(compare(format!("one {name} launch"), context, LAUNCHES, ROUNDS, ways)?);
+            tables.push(compare(format!("one launch: {name}"), context, LAUNCHES, ROUNDS, ways)?);
         }
     }
     Ok(tables)

@@ -6,14 +6,29 @@ use std::ptr;
 
 use anyhow::{Context, Result, ensure};
 use cuda_launch::sys::{self, CUlaunchConfig, CUresult, Library};
-use cuda_launch::{Buffer, Kernel, LaunchConfig, Stream};
+use cuda_launch::{AccessWindow, AnyArg, Block, Buffer, Event, Kernel, LaunchConfig, Stream};
 use cuda_launch_tests::raw::{self, argument, attribute};
 
-pub const KINDS: [&str; 4] = ["plain", "cluster", "PDL", "cooperative"];
+pub const KINDS: [&str; 9] = [
+    "plain",
+    "cluster",
+    "PDL",
+    "cooperative",
+    "priority",
+    "carveout and window",
+    "completion event",
+    "`Block::best`",
+    "dynamic arguments",
+];
 pub const PLAIN: usize = 0;
 const CLUSTER: usize = 1;
 const PDL: usize = 2;
 pub const COOPERATIVE: usize = 3;
+const PRIORITY: usize = 4;
+const CACHES: usize = 5;
+const EVENT: usize = 6;
+const BEST_BLOCK: usize = 7;
+const DYNAMIC: usize = 8;
 
 pub const GRID: u32 = 2;
 pub const BLOCK: u32 = 32;
@@ -35,7 +50,12 @@ macro_rules! of_kind {
             0 => $work.$method::<0>($count),
             1 => $work.$method::<1>($count),
             2 => $work.$method::<2>($count),
-            _ => $work.$method::<3>($count),
+            3 => $work.$method::<3>($count),
+            4 => $work.$method::<4>($count),
+            5 => $work.$method::<5>($count),
+            6 => $work.$method::<6>($count),
+            7 => $work.$method::<7>($count),
+            _ => $work.$method::<8>($count),
         }
     };
 }
@@ -58,6 +78,11 @@ pub struct Work {
     pub kernel: Idle,
     pub x: Buffer<f32>,
     pub y: Buffer<f32>,
+    /// The same function, with its signature unknown.
+    dynamic: Kernel,
+    event: Event,
+    raw_event: u64,
+    best_block: u32,
     launch: LaunchEx,
 }
 
@@ -67,7 +92,13 @@ impl Work {
             library.symbol("cuLaunchKernelEx").context("the benchmark needs driver 11.8")?;
         // SAFETY: that is the function's signature.
         let launch = unsafe { std::mem::transmute::<*mut c_void, LaunchEx>(symbol.as_ptr()) };
-        Ok(Self { x: stream.zeros(LEN)?, y: stream.zeros(LEN)?, stream, kernel, launch })
+        let (context, x, y) = (stream.context(), stream.zeros(LEN)?, stream.zeros(LEN)?);
+        // SAFETY: `kernel` keeps the function loaded, and is dropped with it.
+        let dynamic = unsafe { Kernel::from_raw_function(context, kernel.on(context)?.as_raw())? };
+        let best_block = stream.plan(&kernel, &LaunchConfig::new(GRID, Block::best()))?.block().x;
+        let event = context.new_event()?;
+        let raw_event = event.as_raw().addr() as u64;
+        Ok(Self { stream, kernel, x, y, dynamic, event, raw_event, best_block, launch })
     }
 
     pub fn raw(&mut self, kind: usize, count: usize) -> Result<()> {
@@ -90,11 +121,20 @@ impl Work {
 
     #[inline(always)]
     pub fn raw_launch<const KIND: usize>(&self, function: sys::CUfunction) -> Result<()> {
-        let (grid, block) = black_box((GRID, BLOCK));
+        let (grid, block) =
+            black_box((GRID, if KIND == BEST_BLOCK { self.best_block } else { BLOCK }));
+        let halves = |wide: u64| (wide as u32, (wide >> 32) as u32);
+        let (address, event) = (halves(self.x.as_ptr().as_raw()), halves(self.raw_event));
         let attributes: &mut [_] = match KIND {
             CLUSTER => &mut [attribute(4, [black_box(2), 1, 1])],
             PDL => &mut [attribute(6, [1])],
             COOPERATIVE => &mut [attribute(2, [1])],
+            PRIORITY => &mut [attribute(8, [-1i32 as u32])],
+            CACHES => &mut [
+                attribute(1, [address.0, address.1, 4 * LEN as u32, 0, 1f32.to_bits(), 2, 1]),
+                attribute(14, [50]),
+            ],
+            EVENT => &mut [attribute(12, [event.0, event.1])],
             _ => &mut [],
         };
         let config = raw::config([grid, 1, 1], [block, 1, 1], 0, self.stream.as_raw(), attributes);
@@ -116,8 +156,19 @@ impl Work {
                 CLUSTER => config.cluster(black_box(2)),
                 PDL => config.pdl(),
                 COOPERATIVE => config.cooperative(),
+                PRIORITY => config.priority(-1),
+                CACHES => config.carveout(50).access_window(AccessWindow::from(&self.x)),
+                EVENT => config.completion_event(&self.event),
+                BEST_BLOCK => LaunchConfig::new(grid, Block::best()),
                 _ => config,
             };
+            if KIND == DYNAMIC {
+                let arguments =
+                    [AnyArg::value(N), AnyArg::value(2f32), (&self.x).into(), (&mut self.y).into()];
+                // SAFETY: as for the raw launch.
+                unsafe { self.stream.launch(&self.dynamic, &config, black_box(&arguments[..]))? };
+                continue;
+            }
             // SAFETY: as for the raw launch.
             unsafe { self.stream.launch(&self.kernel, &config, (N, 2.0, &self.x, &mut self.y))? };
         }
