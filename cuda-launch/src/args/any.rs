@@ -56,6 +56,7 @@ enum Bytes<'a> {
 
 impl<'a> AnyArg<'a> {
     /// A copy of `value`. Above 16 bytes this allocates.
+    #[inline]
     pub fn value<T: Plain>(value: T) -> Self {
         let bytes = if size_of::<T>() <= size_of::<u128>() && align_of::<T>() <= align_of::<u128>()
         {
@@ -79,6 +80,7 @@ impl<'a> AnyArg<'a> {
         }
     }
 
+    #[inline]
     fn pointer<T>(slice: Slice<'a, T>, access: Access) -> Self {
         let memory = Some(Memory::Slice(slice.as_bytes(), access));
         Self { memory, ..Self::value(slice.as_ptr().as_raw()) }
@@ -145,6 +147,7 @@ pub trait List {
 macro_rules! lists {
     ($([$($generics:tt)*] $list:ty),*) => {$(
         impl<$($generics)*> List for $list {
+            #[inline]
             fn items(&self) -> &[AnyArg<'_>] {
                 self
             }
@@ -161,13 +164,14 @@ impl<'a, L: List + ?Sized> sealed::Args<'a, Dynamic> for &L {
             .map(|item| ArgumentType { size: item.layout.size(), number: item.number })
     }
 
+    #[inline(always)]
     fn lower<R>(
         self,
         to: &mut ArgSink<'a, '_>,
         then: impl FnOnce(Arguments<'_>) -> Result<R>,
     ) -> Result<R> {
-        let (mut pointers, mut layouts) = (SmallVec::<[_; 64]>::new(), SmallVec::<[_; 64]>::new());
-        for (index, argument) in self.items().iter().enumerate() {
+        let items = self.items();
+        for (index, argument) in items.iter().enumerate() {
             match argument.memory {
                 Some(Memory::Slice(slice, access)) => {
                     _ = slice.argument_for(to.user, access, index)?
@@ -175,9 +179,10 @@ impl<'a, L: List + ?Sized> sealed::Args<'a, Dynamic> for &L {
                 Some(Memory::TensorMap(map)) => map.check_reach(to.user.stream.context(), index)?,
                 None => {}
             }
-            pointers.push(argument.as_ptr());
-            layouts.push(argument.layout);
         }
+        let (mut pointers, mut layouts) = (SmallVec::<[_; 64]>::new(), SmallVec::<[_; 64]>::new());
+        pointers.extend(items.iter().map(AnyArg::as_ptr));
+        layouts.extend(items.iter().map(|argument| argument.layout));
         then(Arguments { pointers: &pointers, layouts: &layouts })
     }
 }

@@ -1,7 +1,7 @@
 //! Patching a graph from the device.
 //!
 //! The host pays 230 to 490 ns to patch a node, and 1,350 or more if the grid changes. A kernel
-//! patches all nodes at once, in a few microseconds. That kernel is the graph's first node, which
+//! patches all nodes at once, in a few microseconds. That kernel is the graph's first kernel, which
 //! saves a launch, but means that its own arguments never change. So it finds its input by counting
 //! runs:
 //!
@@ -22,7 +22,6 @@ use super::helper_kernels::HelperKernels;
 use super::nodes::{argument, kernel_parameters};
 use super::packed_args::WORD;
 use super::recording::Recording;
-use super::step::Step;
 use crate::args::values::Plain;
 use crate::config::{Attribute, Handle};
 use crate::driver::{UNKNOWN_QUERY, none_if, output};
@@ -53,6 +52,8 @@ struct Row {
 unsafe impl Plain for Row {}
 
 pub(super) struct DevicePatcher {
+    /// For each entry of the recording, whether the device patches it, if it is a launch.
+    pub(super) updatable: Vec<bool>,
     stream: Stream,
     table: Buffer<Row>,
     run_counters: Buffer<u64>,
@@ -65,8 +66,15 @@ pub(super) struct DevicePatcher {
 }
 
 impl DevicePatcher {
-    pub(super) fn new(stream: &Stream, recording: &Recording) -> Result<Self> {
-        let launches = || recording.steps().filter_map(Step::as_launch);
+    pub(super) fn new(
+        stream: &Stream,
+        recording: &Recording,
+        updatable: Vec<bool>,
+    ) -> Result<Self> {
+        let launches = || {
+            let marked = recording.steps().zip(&updatable).filter(|(_, is_marked)| **is_marked);
+            marked.filter_map(|(step, _)| step.as_launch())
+        };
         // From driver 13.3 on, a kernel may say that its nodes cannot be updated.
         let id = sys::CUfunction_attribute::CU_FUNC_ATTRIBUTE_DEVICE_NODE_UPDATE_SUPPORTED;
         let asks = stream.context().device().driver().version() >= crate::DriverVersion::new(13, 3);
@@ -93,6 +101,7 @@ impl DevicePatcher {
         let ring = stream.context().state().staging.lease(LINE_BYTES + lists * list_bytes)?;
         let (stream, ring_address) = (stream.clone(), ring.address);
         let patcher = Self {
+            updatable,
             stream,
             table,
             run_counters,
@@ -143,8 +152,9 @@ impl DevicePatcher {
         nodes: &[Handle<sys::CUgraphNode_st>],
     ) -> Result<()> {
         let (mut rows, id) = (Vec::new(), Attribute::DeviceUpdatableNode.row().id);
-        for (entry, node) in recording.entries.iter().zip(nodes) {
-            let Some(launch) = entry.step.as_launch() else { continue };
+        for ((entry, node), &is_marked) in recording.entries.iter().zip(nodes).zip(&self.updatable)
+        {
+            let Some(launch) = entry.step.as_launch().filter(|_| is_marked) else { continue };
             let mut attribute = marshal::device_updatable();
             // SAFETY: the caller vouches for the node, and the value is the member that the id names.
             unsafe {

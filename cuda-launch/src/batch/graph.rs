@@ -36,6 +36,8 @@ pub(super) struct BatchGraph {
     pub(super) last_patches: Vec<Changes>,
     /// The runs in a row that would have been better off with the other kind of patching.
     runs_for_switching: u32,
+    /// For each entry, whether it changed in one of those runs. Empty if there are none.
+    changed_lately: Vec<bool>,
     may_patch_on_device: bool,
 }
 
@@ -61,9 +63,10 @@ pub(super) enum Outcome {
 #[derive(Default)]
 struct Workload {
     nodes: usize,
-    /// What those that the device can patch would cost the host.
-    device_cost: usize,
+    on_device: usize,
     has_host_only: bool,
+    /// What the host pays for nodes that the device could patch in a graph built for that.
+    avoidable_cost: usize,
 }
 
 fn device_can_patch(step: &Step, changes: Changes) -> bool {
@@ -75,12 +78,18 @@ fn device_can_patch(step: &Step, changes: Changes) -> bool {
 }
 
 impl Built {
-    fn new(stream: &Stream, recording: &Recording, on_device: bool) -> Result<Self> {
-        let context = stream.context();
+    fn is_updatable(&self, entry: usize) -> bool {
+        self.patcher.as_ref().is_some_and(|patcher| patcher.updatable[entry])
+    }
+
+    /// With `updatable`, the device patches the launches that it marks.
+    fn new(stream: &Stream, recording: &Recording, updatable: Option<Vec<bool>>) -> Result<Self> {
+        let (context, on_device) = (stream.context(), updatable.is_some());
         if on_device || recording.has_loops() {
             HelperKernels::of(context)?;
         }
-        let mut patcher = on_device.then(|| DevicePatcher::new(stream, recording)).transpose()?;
+        let mut patcher =
+            updatable.map(|it| DevicePatcher::new(stream, recording, it)).transpose()?;
         context.enter(|api| {
             // SAFETY: 0 is the only flag value, and the new graph is ours.
             let template =
@@ -119,12 +128,12 @@ impl Built {
         work: &Workload,
     ) -> Result<()> {
         let (graph, mut room) = (self.executable.as_raw(), Pointers::new());
-        if self.patcher.is_none() || work.has_host_only {
+        if work.has_host_only {
             for (index, (&changes, step)) in
                 recording.changes().iter().zip(recording.steps()).enumerate()
             {
                 if !changes.is_empty()
-                    && !(self.patcher.is_some() && device_can_patch(step, changes))
+                    && !(self.is_updatable(index) && device_can_patch(step, changes))
                 {
                     // SAFETY: the caller vouches for the recording and the context.
                     unsafe {
@@ -149,11 +158,12 @@ impl Built {
 impl BatchGraph {
     pub(super) fn build(stream: &Stream, recording: &Recording) -> Result<Self> {
         Ok(Self {
-            built: Built::new(stream, recording, false)?,
+            built: Built::new(stream, recording, None)?,
             recording: recording.duplicate(),
             counts: recording.counts(),
             last_patches: Vec::new(),
             runs_for_switching: 0,
+            changed_lately: Vec::new(),
             may_patch_on_device: stream.context().device().supports(Feature::BatchDevicePatch),
         })
     }
@@ -165,8 +175,10 @@ impl BatchGraph {
     /// `stream` is the one that it was built for, and each operation in the recording meets the
     /// contract of `Stream::enqueue`.
     pub(super) unsafe fn run(&mut self, stream: &Stream) -> Result<Outcome> {
-        let work = self.workload();
-        self.choose_who_patches(stream, &work)?;
+        let mut work = self.workload();
+        if self.choose_who_patches(stream, &work)? {
+            work = self.workload();
+        }
         let Self { built, recording, last_patches, .. } = self;
         let events = built.events.clone();
         for event in &events {
@@ -189,7 +201,7 @@ impl BatchGraph {
                         event.note_recorded(None);
                     }
                 }
-                let on_device = built.patcher.is_some() && work.device_cost > 0;
+                let on_device = work.on_device > 0;
                 Ok(Outcome::Launched { patched: work.nodes, on_device })
             })?;
         Ok(outcome.unwrap_or(Outcome::Captured))
@@ -197,37 +209,53 @@ impl BatchGraph {
 
     fn workload(&self) -> Workload {
         let mut work = Workload::default();
-        let changed = self.recording.changes().iter().zip(self.recording.steps());
-        for (&changes, step) in changed.filter(|(changes, _)| !changes.is_empty()) {
+        let entries = self.recording.changes().iter().zip(self.recording.steps()).enumerate();
+        for (index, (&changes, step)) in entries.filter(|(_, (changes, _))| !changes.is_empty()) {
             work.nodes += usize::from(step.is_operation());
-            match device_can_patch(step, changes) {
-                true => work.device_cost += if changes.has(Changes::GRID) { GRID_COST } else { 1 },
-                false => work.has_host_only = true,
+            match (device_can_patch(step, changes), self.built.is_updatable(index)) {
+                (true, true) => work.on_device += 1,
+                (true, false) => {
+                    work.avoidable_cost += if changes.has(Changes::GRID) { GRID_COST } else { 1 };
+                    work.has_host_only = true;
+                }
+                (false, _) => work.has_host_only = true,
             }
         }
         work
     }
 
-    /// Builds the graph anew if the other kind of patching has been the better one for a while.
-    fn choose_who_patches(&mut self, stream: &Stream, work: &Workload) -> Result<()> {
-        let is_on_device = self.built.patcher.is_some();
-        let (should_switch, patience) = match is_on_device {
-            true => (work.device_cost == 0, QUIET_RUNS),
-            false => (self.may_patch_on_device && work.device_cost >= BUSY_COST, BUSY_RUNS),
-        };
-        self.runs_for_switching =
-            if should_switch { self.runs_for_switching.saturating_add(1) } else { 0 };
-        if self.runs_for_switching < patience || !self.is_good_time_to_load(stream) {
-            return Ok(());
+    /// Builds the graph anew if for a while the device should have patched more of it, or none.
+    /// Says whether it tried.
+    ///
+    /// A node that the device can patch takes longer to start, so only those that change are such.
+    fn choose_who_patches(&mut self, stream: &Stream, work: &Workload) -> Result<bool> {
+        let has_patcher = self.built.patcher.is_some();
+        let wants_more = self.may_patch_on_device
+            && work.avoidable_cost >= if has_patcher { 1 } else { BUSY_COST };
+        let wants_none = has_patcher && work.on_device == 0 && !wants_more;
+        if wants_more == self.changed_lately.is_empty() || !wants_more && !wants_none {
+            self.runs_for_switching = 0;
         }
+        self.runs_for_switching += u32::from(wants_more || wants_none);
+        self.changed_lately
+            .resize(if wants_more { self.recording.entries.len() } else { 0 }, false);
+        for (lately, changes) in self.changed_lately.iter_mut().zip(self.recording.changes()) {
+            *lately |= !changes.is_empty();
+        }
+        let patience = if wants_more { BUSY_RUNS } else { QUIET_RUNS };
+        if self.runs_for_switching < patience || !self.is_good_time_to_load(stream) {
+            return Ok(false);
+        }
+        let lately = std::mem::take(&mut self.changed_lately).into_iter().enumerate();
+        let updatable = lately.map(|(entry, lately)| lately || self.built.is_updatable(entry));
         self.runs_for_switching = 0;
-        match Built::new(stream, &self.recording, !is_on_device) {
+        match Built::new(stream, &self.recording, wants_more.then(|| updatable.collect())) {
             Ok(built) => self.built = built,
             Err(error) if error.is_fault() => return Err(error),
             // The graph that we have still serves.
-            Err(_) => self.may_patch_on_device &= is_on_device,
+            Err(_) => self.may_patch_on_device &= !wants_more,
         }
-        Ok(())
+        Ok(true)
     }
 
     /// Loading the patch kernel waits for the device, so it is put off while that would take long.

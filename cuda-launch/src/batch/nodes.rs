@@ -131,17 +131,26 @@ impl Nodes {
         let loops = recording.steps().filter(|step| matches!(step, Step::Loop { .. })).count();
         let mut nodes =
             Self { of_entries: Vec::new(), loops: Vec::new(), iterations: stream.alloc(loops)? };
-        let start = Position { graph: graph.as_raw(), after: &[] };
-        // SAFETY: the graph is live, and the patcher gives its kernel's arguments.
-        let add_first = |parameters: &_| unsafe { start.add_kernel(api, parameters) };
-        let first = patcher.map(|patcher| patcher.with_node_parameters(add_first)).transpose()?;
+        // The patch kernel comes after any leading copies, which spares the device one change from
+        // its copy engine to kernels and back. All later nodes wait for it.
+        let leading = recording.steps().take_while(|step| matches!(step, Step::Copy(_))).count();
+        let mut patch_node = None;
         for (index, (entry, place)) in recording.entries.iter().zip(&places).enumerate() {
             let loop_at = |start| nodes.loops.iter().find(|it| it.entries[0] == start);
             let end_of = |&earlier: &usize| {
                 loop_at(earlier).map_or(nodes.of_entries[earlier], |it| it.conditional).0
             };
             let mut after = Vec::from_iter(place.after.iter().map(end_of));
-            after.extend(first.filter(|_| after.is_empty() && place.body_of.is_none()));
+            if let Some(patcher) = patcher.filter(|_| index == leading) {
+                let after = Vec::from_iter(nodes.of_entries.last().map(|node| node.0));
+                let position = Position { graph: graph.as_raw(), after: &after };
+                // SAFETY: the graph is live, and the patcher gives its kernel's arguments.
+                let add = |parameters: &_| unsafe { position.add_kernel(api, parameters) };
+                patch_node = Some(patcher.with_node_parameters(add)?);
+            }
+            if place.body_of.is_none() && place.after.iter().all(|&earlier| earlier < leading) {
+                after = patch_node.map_or(after, |node| vec![node]);
+            }
             let graph = place.body_of.and_then(loop_at).map_or(graph.as_raw(), |it| it.body.0);
             let position = Position { graph, after: &after };
             // SAFETY: each node in `after` is of `graph`, by the way that `places` are made.
@@ -156,6 +165,9 @@ impl Nodes {
                     (Step::EndLoop, Some(start)) => {
                         nodes.end_loop(context, position, recording, [start, index])?
                     }
+                    (Step::Foreign(_), _) => add_other(context, position, recording, entry).map_err(|error| {
+                        error.advise("a graph cannot hold foreign work that allocates; give cuBLAS a workspace")
+                    })?,
                     _ => add_other(context, position, recording, entry)?,
                 }
             };

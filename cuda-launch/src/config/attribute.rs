@@ -44,6 +44,18 @@ macro_rules! attributes {
             $($name,)*
         }
 
+        /// Repeats a block with each attribute as a constant.
+        macro_rules! for_each_attribute {
+            (|$attribute:ident| $body:block) => {
+                $({
+                    let $attribute = $crate::config::Attribute::$name;
+                    $body
+                })*
+            };
+        }
+
+        pub(crate) use for_each_attribute;
+
         impl Attribute {
             pub(crate) const ALL: &[Self] = &[$(Self::$name),*];
 
@@ -132,10 +144,6 @@ impl Attributes {
     pub(crate) const WIDTH: u32 = 18;
 
     pub(crate) const NONE: Self = Self(0);
-
-    /// Those that most launches confine themselves to. Their code is inlined into the caller.
-    pub(crate) const COMMON: Self =
-        Self::NONE.with(Attribute::Cooperative).with(Attribute::Cluster).with(Attribute::Pdl);
 
     pub(crate) const EVENTS: Self =
         Self::NONE.with(Attribute::ProgrammaticEvent).with(Attribute::CompletionEvent);

@@ -247,6 +247,14 @@ impl LaunchConfig<'_> {
         config
     }
 
+    /// Whether each of the launch's events passes `test`. Unlike a loop over `events`, this compiles
+    /// to nothing for a configuration without any.
+    #[inline(always)]
+    pub(crate) fn all_events(&self, test: impl Fn(&EventRef) -> bool) -> bool {
+        !matches!(self.programmatic_event, Some(event) if !test(event))
+            && !matches!(self.completion_event, Some(event) if !test(event))
+    }
+
     /// The events that the launch records.
     pub(crate) fn events(&self) -> impl Iterator<Item = &EventRef> {
         self.programmatic_event.into_iter().chain(self.completion_event)

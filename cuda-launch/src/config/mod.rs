@@ -18,7 +18,7 @@ pub use values::{
     SharedMemoryMode, SyncPolicy,
 };
 
-pub(crate) use attribute::{Attribute, Attributes, DeviceNeed, MAX_ATTRIBUTES};
+pub(crate) use attribute::{Attribute, Attributes, DeviceNeed, MAX_ATTRIBUTES, for_each_attribute};
 pub(crate) use bits::{Fields, HALVES};
 pub(crate) use dimensions::GridUnit;
 pub(crate) use handle::{ContextId, EventRef, Handle};

@@ -134,7 +134,8 @@ impl Context {
         &self.0.device
     }
 
-    /// The multiprocessors that launches can use: the device's, or a green context's share.
+    /// The multiprocessors that launches can use: the device's, or the share of a green context or of
+    /// one under MPS.
     pub fn multiprocessors(&self) -> u32 {
         self.0.limits.multiprocessors
     }

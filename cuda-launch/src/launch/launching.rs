@@ -29,7 +29,7 @@ impl Stream {
     ///
     /// Once a [`Kernel`](crate::Kernel) has been launched with this configuration, whatever its
     /// grid, this allocates nothing, takes no lock and asks the driver nothing. The exceptions are
-    /// launches with an event, with pinned memory or with another stream's pooled memory.
+    /// launches with an event in a capture, with pinned memory, or with another stream's pooled memory.
     ///
     /// # Errors
     ///
@@ -45,7 +45,7 @@ impl Stream {
     /// - Until it ends, nothing else writes what it reads or touches what it writes. Later work in
     ///   this stream waits for it, except as [`LaunchConfig::pdl`] allows.
     /// - During this call, no other thread begins or ends a capture that this stream is part of, or
-    ///   makes the stream join one.
+    ///   makes the stream join one, or records one of the launch's events in a capture.
     #[inline(always)]
     #[track_caller]
     #[doc(alias = "cuLaunchKernelEx", alias = "cuLaunchKernel")]
@@ -137,6 +137,7 @@ impl Stream {
                         // The short way, where no rule of `enqueue` applies.
                         if !order::is_recording()
                             && !self.is_observed()
+                            && EventState::need_no_gates(config, &self.0.shared)
                             && let Some(plan) = function.cached_plan(&self.0.limits, config)
                         {
                             let mut space = marshal::EMPTY_SPACE;
@@ -193,6 +194,7 @@ impl Stream {
         // SAFETY: the plan was checked for this function in this context, and the caller vouches
         // for the arguments.
         unsafe { self.enqueue(Operation::Launch(launch))? };
+        events.iter().for_each(|event| event.note_launch());
         Ok(marshal::device_node(attributes).unwrap_or_default())
     }
 

@@ -10,7 +10,7 @@ use std::ptr;
 use super::Geometry;
 use crate::config::{
     AccessWindow, Attribute, Attributes, ClusterPolicy, Dim3, EventRef, EventTrigger, LaunchConfig,
-    MAX_ATTRIBUTES, MemoryDomain, SyncPolicy,
+    MAX_ATTRIBUTES, MemoryDomain, SyncPolicy, for_each_attribute,
 };
 use crate::sys::{self, CUlaunchAttribute as Raw, CUlaunchAttributeID as Id};
 
@@ -24,47 +24,25 @@ pub(crate) type AttributeSpace = [MaybeUninit<Raw>; MAX_ATTRIBUTES];
 pub(crate) const EMPTY_SPACE: AttributeSpace = [const { MaybeUninit::uninit() }; MAX_ATTRIBUTES];
 
 /// Writes the driver's struct for each of `attributes` into `space`, and returns them.
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub(crate) fn marshal<'s>(
     config: &LaunchConfig<'_>,
     attributes: Attributes,
     space: &'s mut AttributeSpace,
 ) -> &'s mut [Raw] {
     let mut count = 0;
-    // Spelled out, so that the compiler keeps only what the caller's configuration has.
-    macro_rules! inline {
-        ($($name:ident),*) => {$(
-            if attributes.has(Attribute::$name) {
-                space[count].write(one(config, Attribute::$name));
-                count += 1;
-            }
-        )*};
-    }
-    inline!(Cluster, Cooperative, Pdl);
-    let others = attributes.minus(Attributes::COMMON);
-    if !others.is_empty() {
-        // A copy, so that only this branch needs the configuration in memory.
-        count += marshal_each(&{ *config }, others, &mut space[count..]);
-    }
+    // Unrolled, so that the compiler keeps only what the caller's configuration has.
+    for_each_attribute!(|attribute| {
+        if attributes.has(attribute) {
+            space[count].write(one(config, attribute));
+            count += 1;
+        }
+    });
     // SAFETY: the first `count` entries were written above.
     unsafe { std::slice::from_raw_parts_mut(space.as_mut_ptr().cast(), count) }
 }
 
-#[inline(never)]
-fn marshal_each(
-    config: &LaunchConfig<'_>,
-    attributes: Attributes,
-    space: &mut [MaybeUninit<Raw>],
-) -> usize {
-    let mut count = 0;
-    for (attribute, place) in attributes.iter().zip(space) {
-        place.write(one(config, attribute));
-        count += 1;
-    }
-    count
-}
-
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 fn one(config: &LaunchConfig<'_>, attribute: Attribute) -> Raw {
     let handle = |event: Option<&EventRef>| event.map_or(ptr::null_mut(), |event| event.handle.0);
     match attribute {
@@ -117,10 +95,12 @@ pub(crate) fn cluster(Dim3 { x, y, z }: Dim3) -> Raw {
     })
 }
 
+#[inline]
 pub(crate) fn cluster_policy(policy: ClusterPolicy) -> Raw {
     raw(Attribute::ClusterPolicy, |value| value.clusterSchedulingPolicyPreference = policy.raw())
 }
 
+#[inline]
 pub(crate) fn window(window: &AccessWindow) -> Raw {
     raw(Attribute::AccessWindow, |value| {
         value.accessPolicyWindow.base_ptr = ptr::without_provenance_mut(window.address as usize);
@@ -131,14 +111,17 @@ pub(crate) fn window(window: &AccessWindow) -> Raw {
     })
 }
 
+#[inline]
 pub(crate) fn priority(priority: i32) -> Raw {
     raw(Attribute::Priority, |value| value.priority = priority)
 }
 
+#[inline]
 pub(crate) fn memory_domain(domain: MemoryDomain) -> Raw {
     raw(Attribute::MemoryDomain, |value| value.memSyncDomain = domain.raw())
 }
 
+#[inline]
 pub(crate) fn memory_domain_map([default_, remote]: [u8; 2]) -> Raw {
     raw(Attribute::MemoryDomainMap, |value| {
         value.memSyncDomainMap = sys::CUlaunchMemSyncDomainMap { default_, remote };

@@ -9,7 +9,7 @@ use std::ptr;
 use std::sync::Arc;
 
 use super::gate::{Gate, Relation};
-use super::operation::{Direction, Fill, Operation, Transfer};
+use super::operation::{Direction, Fill, Launch, Operation, Transfer};
 use super::{EventState, Stream, order};
 use crate::error::{Error, Result, error};
 use crate::sys::{self, Api, CallError};
@@ -45,6 +45,13 @@ impl Stream {
     /// As for [`Stream::enqueue`].
     unsafe fn send(&self, operation: &mut Operation<'_>) -> Result<()> {
         let (shared, raw) = (&self.0.shared, self.as_raw());
+        if let Operation::Launch(launch @ Launch { events: [], .. }) = operation
+            && !self.is_legacy()
+        {
+            // SAFETY: the caller vouches for the kernel, and the gate is held. A launch makes its
+            // own context current where it must, and spoils no capture of another stream.
+            return shared.gate.call(|_| unsafe { self.submit_launch(launch) });
+        }
         self.context().enter(|api| {
             // Work in the legacy stream would spoil the capture of any stream that it waits for.
             if self.is_legacy() {

@@ -23,6 +23,9 @@ pub(crate) struct EventState {
     last_record: Mutex<LastRecord>,
     /// Whether other code has the handle, and so may record the event without our knowing.
     is_exposed: AtomicBool,
+    /// Whether the last record was by a launch outside any capture. Another such launch then changes
+    /// nothing here, so it need not pass the gate.
+    was_recorded_by_launch: AtomicBool,
 }
 
 #[derive(Clone)]
@@ -42,6 +45,7 @@ impl EventState {
             gate: Gate::default(),
             last_record: Mutex::new(LastRecord::Never),
             is_exposed: AtomicBool::new(!owned),
+            was_recorded_by_launch: AtomicBool::new(false),
         }
     }
 
@@ -62,10 +66,27 @@ impl EventState {
 
     /// `captured` is the stream, if that was being captured.
     pub(crate) fn note_recorded(&self, captured: Option<&Arc<StreamShared>>) {
+        self.was_recorded_by_launch.store(false, Ordering::Relaxed);
         *lock(&self.last_record) = match captured {
             Some(stream) => LastRecord::Captured(Arc::downgrade(stream)),
             None => LastRecord::OutsideCaptures,
         };
+    }
+
+    /// Notes that the record just noted was a launch's.
+    pub(crate) fn note_launch(&self) {
+        let is_outside = matches!(*lock(&self.last_record), LastRecord::OutsideCaptures);
+        self.was_recorded_by_launch.store(is_outside, Ordering::Relaxed);
+    }
+
+    /// Whether a launch on `stream` may record the events of `config` without their gates.
+    #[inline(always)]
+    pub(crate) fn need_no_gates(config: &LaunchConfig<'_>, stream: &StreamShared) -> bool {
+        let is_unchanged = |state: &Self| state.was_recorded_by_launch.load(Ordering::Relaxed);
+        config.all_events(|event| {
+            stream.open_recordings.load(Ordering::Relaxed) == 0
+                && event.state.downcast_ref().is_some_and(is_unchanged)
+        })
     }
 
     fn known_record(&self) -> Option<LastRecord> {
@@ -77,7 +98,9 @@ impl EventState {
     }
 
     pub(super) fn was_recorded_outside_captures(&self) -> bool {
-        matches!(self.known_record(), Some(LastRecord::OutsideCaptures))
+        // A warm launch does not ask whether another library is capturing its stream.
+        !self.was_recorded_by_launch.load(Ordering::Relaxed)
+            && matches!(self.known_record(), Some(LastRecord::OutsideCaptures))
     }
 
     /// Whether the event is part of a capture that is still open, ours or another library's.

@@ -15,12 +15,12 @@ use crate::limits::GridLimits;
 pub(crate) struct PlanKey(pub(crate) [u64; 4]);
 
 impl PlanKey {
-    /// `None` for a configuration that is checked in full each time: one with an event, a window
-    /// that is out of range, or a number so large that it will be refused.
+    /// `None` for a configuration that is checked in full each time: one with another context's
+    /// event, a window that is out of range, or a number so large that it will be refused.
     #[inline(always)]
     pub(crate) fn of(config: &LaunchConfig<'_>, limits: &GridLimits) -> Option<Self> {
         const SET: u32 = Attributes::WIDTH;
-        if !(config.attributes & Attributes::EVENTS).is_empty()
+        if !config.all_events(|event| event.context == limits.id)
             || config.attributes.has(Attribute::AccessWindow)
                 && !attributes::is_plain_window(&config.window, limits.max_window_bytes)
         {

@@ -8,6 +8,7 @@ use cuda_launch_tests::kernels::{PORTABLE, load};
 use cudarc::cublas::result as cublas;
 use cudarc::cublas::sys::cublasHandle_t;
 use cudarc::cublas::sys::cublasOperation_t::CUBLAS_OP_N;
+use cudarc::cublas::sys::cublasSetWorkspace_v2;
 
 use crate::timing::{Table, Way, compare};
 use crate::work::{self, BLOCK, GRID, Idle};
@@ -45,6 +46,7 @@ const SIDE: usize = 32;
 struct Products {
     handle: cublasHandle_t,
     matrices: [Buffer<f32>; 3],
+    workspace: Buffer<u8>,
     kernel: Idle,
 }
 
@@ -58,6 +60,8 @@ impl Products {
             unsafe {
                 let product = |raw: cuda_launch::sys::CUstream| {
                     cublas::set_stream(handle, raw.cast())?;
+                    let room = self.workspace.as_ptr().as_raw() as *mut _;
+                    cublasSetWorkspace_v2(handle, room, self.workspace.len()).result()?;
                     Ok(cublas::sgemm(
                         handle,
                         CUBLAS_OP_N,
@@ -92,6 +96,7 @@ fn products(stream: &Stream) -> Result<Table> {
     let products = Products {
         handle: context.with_current(cublas::create_handle)??,
         matrices: [matrix()?, matrix()?, matrix()?],
+        workspace: stream.zeros(32 << 20)?,
         kernel: work::load(context)?,
     };
     let ways = vec![
