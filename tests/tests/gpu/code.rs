@@ -38,7 +38,7 @@ fn cpp_kernels_are_listed_found_and_checked_in_every_format() {
             // An aligned cubin is loaded where it is, and any other from a copy.
             context.load_binary(&shifted[8..]),
             context.load_binary(&unaligned[1..]),
-            Module::from_binary(SAMPLES_CUBIN.to_vec()),
+            Module::from_binary(&shifted[8..]),
             // As CuPy keeps it.
             context.load_binary(SAMPLES_CUBIN.strip_suffix(b"\0").unwrap()),
             context.load_binary(SAMPLES_FATBIN),
@@ -53,8 +53,10 @@ fn cpp_kernels_are_listed_found_and_checked_in_every_format() {
         let mut out = stream.zeros::<i32>(1).unwrap();
         launch(&stream, &module.kernel::<Dynamic>("fill").unwrap(), one, (&mut out,)).unwrap();
         assert_eq!(stream.download(&out).unwrap(), [-7]);
-        refused(module.kernel::<Dynamic>("scale"), NotFound, &["2 kernels"]);
-        refused(module.kernel::<Dynamic>("mixd"), NotFound, &["are `mixed`"]);
+        // A module for any device looks a name up on first use.
+        let find = |name: &str| module.kernel::<Dynamic>(name)?.on(context);
+        refused(find("scale"), NotFound, &["2 kernels"]);
+        refused(find("mixd"), NotFound, &["are `mixed`"]);
         let kernels = module.kernels(context).unwrap();
         let mixed = kernels.iter().find(|kernel| kernel.symbol() == "mixed").unwrap();
         let offsets = mixed.parameters().unwrap().iter().flat_map(|p| p.offset());

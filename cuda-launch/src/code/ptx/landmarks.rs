@@ -78,7 +78,7 @@ fn open_line_comment(before: &[u8], here: &[u8]) -> Option<usize> {
 fn is_candidate(a: u8, b: u8, c: u8) -> bool {
     // No short circuits: a branch would keep the caller's loop from being vectorized.
     ((a == b'.') & (((b == b'e') & (c == b'n')) | ((b == b'f') & (c == b'u'))))
-        | ((a == b'g') & (b == b'r'))
+        | ((a == b'g') & (b == b'r') & (c == b'i'))
         | ((a == b'/') & (b == b'*'))
         | (a == b'"')
 }
