@@ -17,8 +17,9 @@
 //! # Ok::<(), cuda_launch::Error>(())
 //! ```
 //!
-//! Start at [`LaunchConfig`] and [`Stream::launch`]. A [`Batch`] makes repeated launches far
-//! cheaper. The [`manual`] has a page for each topic.
+//! Start at [`LaunchConfig`] and [`Stream::launch`]. A [`Batch`] makes a step that repeats far
+//! cheaper, and [`Stream::alloc`] its temporaries. The [`manual`] has a page for each topic, and
+//! begins with [a first program](manual::getting_started).
 //!
 //! | cargo feature | adds |
 //! |---|---|
@@ -55,22 +56,28 @@ mod sync;
 /// The manual. It is there only in the documentation.
 #[cfg(any(doc, doctest))]
 pub mod manual {
-    #[doc = include_str!("../docs/attributes.md")]
-    pub mod attributes {}
-    #[doc = include_str!("../docs/old-drivers.md")]
-    pub mod old_drivers {}
-    #[doc = include_str!("../docs/errors-and-safety.md")]
-    pub mod errors_and_safety {}
-    #[doc = include_str!("../docs/sizing.md")]
-    pub mod sizing {}
-    #[doc = include_str!("../docs/kernels.md")]
-    pub mod kernels {}
-    #[doc = include_str!("../docs/batches.md")]
-    pub mod batches {}
-    #[doc = include_str!("../docs/other-crates.md")]
-    pub mod other_crates {}
+    #[doc = include_str!("../docs/getting-started.md")]
+    pub mod getting_started {}
     #[doc = include_str!("../docs/cuda-cpp.md")]
     pub mod cuda_cpp {}
+    #[doc = include_str!("../docs/kernels.md")]
+    pub mod kernels {}
+    #[doc = include_str!("../docs/attributes.md")]
+    pub mod attributes {}
+    #[doc = include_str!("../docs/sizing.md")]
+    pub mod sizing {}
+    #[doc = include_str!("../docs/memory.md")]
+    pub mod memory {}
+    #[doc = include_str!("../docs/batches.md")]
+    pub mod batches {}
+    #[doc = include_str!("../docs/debugging.md")]
+    pub mod debugging {}
+    #[doc = include_str!("../docs/errors-and-safety.md")]
+    pub mod errors_and_safety {}
+    #[doc = include_str!("../docs/old-drivers.md")]
+    pub mod old_drivers {}
+    #[doc = include_str!("../docs/other-crates.md")]
+    pub mod other_crates {}
     #[doc = include_str!("../docs/performance.md")]
     pub mod performance {}
     #[doc = include_str!("../docs/architecture.md")]
