@@ -9,6 +9,8 @@ pub const SAXPY: &str =
     include_str!("../../cuda-launch/examples/kernels/generated/saxpy.sm_75.ptx");
 /// Kernels for compute capability 9.0.
 pub const CLUSTERS: &str = include_str!("../kernels/clusters.ptx");
+/// Kernels for whole steps, for compute capability 9.0.
+pub const STIR: &str = include_str!("../kernels/stir.ptx");
 
 /// A kernel `k` that does nothing, built for `target`, with `parameters` and `directives` as
 /// PTX has them, and with `static_bytes` of static shared memory.

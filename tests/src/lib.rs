@@ -9,6 +9,7 @@ pub mod random;
 pub mod raw;
 pub mod replay;
 mod stand_in;
+pub mod steps;
 
 pub use older::presented;
 pub use stand_in::{A100, FUTURE, H100, L4, NEWEST, StandIn, T4, VERSIONS, stand_in_file};

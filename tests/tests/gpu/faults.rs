@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use cuda_launch::{Batch, DevicePtr, ErrorKind, LaunchConfig};
+use cuda_launch::{Batch, DevicePtr, ErrorKind, Kernel, LaunchConfig, Queue, Result};
 use cuda_launch_tests::kernels::{PORTABLE, load};
 use cuda_launch_tests::refused;
 
@@ -47,4 +47,74 @@ fn faulting_child() {
         (0..3).try_for_each(|_| unsafe { recorder.launch(&store, &one, (&mut out, 1)) })
     });
     refused(run, ErrorKind::Fault, &["earlier work"]);
+}
+
+/// What `guilty_child` prints on both outputs, with these two variables set.
+fn blamed(switch: &str, place: &str) -> String {
+    let _gpu = gpu();
+    let output = Command::new(std::env::current_exe().unwrap())
+        .args(["--ignored", "--exact", "faults::guilty_child", "--nocapture"])
+        .envs([("CUDA_LAUNCH_DEBUG", switch), ("FAULT_IN", place)])
+        .output()
+        .unwrap();
+    let text = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
+    assert!(output.status.success(), "{text}");
+    println!("{text}");
+    text
+}
+
+#[test]
+fn the_sync_switch_names_the_guilty_kernel_its_arguments_and_its_line() {
+    for place in ["stream", "batch"] {
+        let text = blamed("sync", place);
+        let line = format!("launched at {}:{GUILTY_LINE}:", file!());
+        for part in ["blames Some(\"store\")", "kernel `store` (0x100, ", &line, "ILLEGAL_ADDRESS"]
+        {
+            assert!(text.contains(part), "no {part:?} in: {text}");
+        }
+    }
+}
+
+#[test]
+fn without_the_switch_a_fault_blames_no_kernel_and_points_to_the_switch() {
+    for place in ["stream", "batch"] {
+        let text = blamed("", place);
+        assert!(text.contains("blames None") && !text.contains("kernel `"), "{text}");
+        assert!(text.contains("CUDA_LAUNCH_DEBUG=sync"), "{text}");
+        assert_eq!(text.contains("Replayed"), place == "batch", "{text}");
+    }
+}
+
+const GUILTY_LINE: u32 = line!() + 9;
+
+/// A store to `address`, between two innocent launches.
+fn three_launches<'a>(on: &mut impl Queue<'a>, kernels: &Kernels, address: u64) -> Result<()> {
+    let ((bump, store), one) = (kernels, LaunchConfig::new(1, 1));
+    // SAFETY: `bump` changes only its module's memory. `store` skips a null address, and another
+    // one faults, in a process that is there for that.
+    unsafe {
+        on.launch(bump, &one, ())?;
+        on.launch(store, &one, (DevicePtr::from_raw(address), 7))?;
+        on.launch(bump, &one, ())
+    }
+}
+
+type Kernels = (Kernel<()>, Kernel<(*mut u32, u32)>);
+
+#[test]
+#[ignore = "it loses the context, so other tests run it in a process of its own"]
+fn guilty_child() {
+    let (stream, in_batch) = (gpu(), std::env::var("FAULT_IN").is_ok_and(|it| it == "batch"));
+    let kernels = (load(&stream, PORTABLE, "bump"), load(&stream, PORTABLE, "store"));
+    let mut batch = Batch::new(&stream);
+    // The runs after the guilty one go on until one of them meets the fault.
+    let mut addresses = [0, 0, 0, 0x100].into_iter().chain(std::iter::repeat_n(0, 1_000_000));
+    let outcome = addresses.try_for_each(|address| match in_batch {
+        true => batch.run(|on| three_launches(on, &kernels, address)).map(|report| {
+            (address != 0).then(|| println!("{:?}", report.route()));
+        }),
+        false => three_launches(&mut &*stream, &kernels, address),
+    });
+    let error = refused(outcome, ErrorKind::Fault, &[]);
+    println!("blames {:?}: {error}", error.kernel());
 }

@@ -18,6 +18,7 @@ mod memory;
 mod modules;
 mod order;
 mod properties;
+mod random_steps;
 mod shared;
 mod support;
 mod tensor_maps;

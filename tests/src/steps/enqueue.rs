@@ -1,0 +1,217 @@
+//! Gives the operations of a random step to a stream or a recorder.
+
+use cuda_launch::{
+    AccessWindow, Buffer, ClusterPolicy, Event, Feature, Kernel, LaunchConfig, MemoryDomain,
+    PinnedBuffer, Queue, Result, Slice, SliceMut, Stream,
+};
+use fastrand::Rng;
+
+use super::shape::{Kind, Seeds, Step};
+use crate::kernels::{STIR, load};
+
+type Stir = Kernel<(*mut u32, *const u32, u32, u8, u16, [u8; 3], u64, [u32; 5], u128)>;
+
+/// The memory that a branch has to itself. Both parts are equally long.
+pub(super) struct Region<'a> {
+    device: SliceMut<'a, u32>,
+    pinned: SliceMut<'a, u32>,
+}
+
+impl<'a> Region<'a> {
+    pub(super) fn new(device: &'a mut Buffer<u32>, pinned: &'a mut PinnedBuffer<u32>) -> Self {
+        Self { device: device.into(), pinned: pinned.into() }
+    }
+
+    fn reborrow(&mut self) -> Region<'_> {
+        Region { device: (&mut self.device).into(), pinned: (&mut self.pinned).into() }
+    }
+
+    fn split(mut self, parts: usize) -> Result<Vec<Self>> {
+        let (len, mut regions) = (self.device.len() / parts.max(1), Vec::new());
+        for _ in 0..parts {
+            let (device, pinned);
+            (device, self.device) = self.device.split_at_mut(len)?;
+            (pinned, self.pinned) = self.pinned.split_at_mut(len)?;
+            regions.push(Self { device, pinned });
+        }
+        Ok(regions)
+    }
+}
+
+/// A random piece of `memory` with `len` values.
+fn piece<'a>(memory: SliceMut<'a, u32>, len: usize, random: &mut Rng) -> Result<SliceMut<'a, u32>> {
+    let start = random.usize(..=memory.len() - len);
+    Ok(memory.split_at_mut(start)?.1.split_at_mut(len)?.0)
+}
+
+/// Two random pieces that are equally long and do not overlap.
+fn pair<'a>(memory: SliceMut<'a, u32>, random: &mut Rng) -> Result<[SliceMut<'a, u32>; 2]> {
+    let half = memory.len() / 2;
+    let (len, (low, high)) = (random.usize(1..=half), memory.split_at_mut(half)?);
+    let mut pieces = [piece(low, len, random)?, piece(high, len, random)?];
+    random.shuffle(&mut pieces);
+    Ok(pieces)
+}
+
+#[derive(Debug)]
+pub(super) struct Tools {
+    stream: Stream,
+    kernels: [Stir; 2],
+    recorded: Event,
+    awaited: Event,
+}
+
+impl Tools {
+    pub(super) fn new(stream: &Stream) -> Self {
+        let [recorded, awaited] = [(); 2].map(|()| stream.context().new_event().unwrap());
+        stream.record(&awaited).unwrap();
+        let codes = [STIR, &STIR.replace("%value, 31", "%value, 17")];
+        let kernels = codes.map(|code| load(stream, code, "stir"));
+        Self { stream: stream.clone(), kernels, recorded, awaited }
+    }
+
+    pub(super) fn enqueue<'env, Q: Queue<'env>>(
+        &self,
+        on: &mut Q,
+        steps: &[Step],
+        seeds: &[Seeds],
+        mut region: Region<'_>,
+    ) -> Result<()> {
+        steps.iter().try_for_each(|step| self.step(on, step, seeds, region.reborrow()))
+    }
+
+    fn step<'env, Q: Queue<'env>>(
+        &self,
+        on: &mut Q,
+        Step(index, kind): &Step,
+        seeds: &[Seeds],
+        mut region: Region<'_>,
+    ) -> Result<()> {
+        let (own, random) = (seeds[*index], &mut Rng::with_seed(seeds[*index].rest));
+        let [mut to, from] = pair((&mut region.device).into(), random)?;
+        match kind {
+            &Kind::Launch(shape) => {
+                let [to, from] = pair(region.device, &mut Rng::with_seed(own.arguments))?;
+                self.launch(on, shape, own, to, from.into())
+            }
+            Kind::Copy => on.copy(from, to),
+            Kind::Fill => on.fill(to, random.u32(..)),
+            Kind::FillZero => on.fill_zero(to),
+            Kind::WideFill => {
+                let mut wide = on.alloc::<[u32; 2]>(3)?;
+                on.fill(&mut wide, [random.u32(..9), random.u32(9..)])?;
+                let (context, address) = (self.stream.context(), wide.as_ptr().cast());
+                // SAFETY: `wide` has six such values, and outlives this view of them.
+                let words = unsafe { Buffer::<u32>::from_raw(context, address, 6)? };
+                let len = to.len().min(6);
+                on.copy(words.slice(6 - len..)?, to.slice_mut(..len)?)
+            }
+            Kind::Upload => on.upload_into(&vec![random.u32(..); to.len()], to),
+            Kind::ToPinned => on.copy(&from, piece(region.pinned, from.len(), random)?),
+            Kind::FromPinned => on.copy(piece(region.pinned, to.len(), random)?, to),
+            Kind::Record => on.record(&self.recorded),
+            Kind::Wait => on.wait(&self.awaited),
+            &Kind::Foreign { keyed } => self.foreign(on, keyed, to, from, random.u32(..)),
+            Kind::Temporary(steps) => {
+                let mut held = on.alloc_zeros(to.len())?;
+                on.copy(from, &mut held)?;
+                self.enqueue(on, steps, seeds, region.reborrow())?;
+                let to = piece((&mut region.device).into(), held.len(), random)?;
+                self.launch(on, *index as u64, own, to, (&held).into())?;
+                // The stand-in runs no kernel, so there only a copy shows what the temporary holds.
+                on.copy(held.slice(..1)?, region.device.slice_mut(..1)?)
+            }
+            Kind::Join([first, second]) => {
+                let mut halves = region.split(2)?;
+                let (low, high) = (halves.remove(0), halves.remove(0));
+                on.join(
+                    |on| self.enqueue(on, first, seeds, low),
+                    |on| self.enqueue(on, second, seeds, high),
+                )
+            }
+            Kind::JoinAll(jobs) => {
+                let jobs = jobs.iter().zip(region.split(jobs.len())?);
+                on.join_all(jobs, |on, (steps, region)| self.enqueue(on, steps, seeds, region))
+            }
+            Kind::Repeat(body) => {
+                // Copies move these values through the flag, since that works without a kernel.
+                let turns = random.u32(..4);
+                let mut coming = on.alloc_from(&[1, 2, 3, 4].map(|n| turns.saturating_sub(n)))?;
+                let mut flag = on.alloc_from(&[turns])?;
+                on.repeat_while(&mut flag, random.u32(..5), |on, flag| {
+                    on.copy(coming.slice(..1)?, flag)?;
+                    let mut later = on.alloc(3)?;
+                    on.copy(coming.slice(1..)?, &mut later)?;
+                    on.copy(&later, coming.slice_mut(..3)?)?;
+                    self.enqueue(on, body, seeds, region.reborrow())
+                })
+            }
+            Kind::If(body) => {
+                let mut flag = on.alloc(1)?;
+                on.fill(&mut flag, random.u32(..3) << 16)?;
+                on.run_if(&flag, |on| self.enqueue(on, body, seeds, region))
+            }
+        }
+    }
+
+    fn launch<'env>(
+        &self,
+        on: &mut impl Queue<'env>,
+        shape: u64,
+        seeds: Seeds,
+        to: SliceMut<'_, u32>,
+        from: Slice<'_, u32>,
+    ) -> Result<()> {
+        let [mut shape, mut random, mut rest] =
+            [shape, seeds.arguments, seeds.rest].map(Rng::with_seed);
+        let attributes = Vec::from_iter((0..shape.u8(..4)).map(|_| shape.u8(..12)));
+        let has_plain_grid = !attributes.iter().any(|it| (4..=6).contains(it));
+        let grids = if has_plain_grid { &mut random } else { &mut rest };
+        let grid = (4 * grids.u32(1..4), grids.u32(1..3), grids.u32(1..3));
+        let block = (8 * rest.u32(1..5), rest.u32(1..4), rest.u32(1..3));
+        let shared = rest.choice([0, 0, 512, 70_000]).unwrap();
+        let mut config = LaunchConfig::new(grid, block).shared::<u8>(shared);
+        let device = self.stream.context().device();
+        for attribute in attributes {
+            config = match attribute {
+                0..=3 => config.pdl(),
+                4 | 5 => config.cluster(shape.choice([1, 2, 4]).unwrap()),
+                6 => config.cooperative(),
+                7 => config.priority(shape.i32(-5..=0)),
+                8 if device.supports(Feature::Carveout) => config.carveout(100),
+                9 if device.supports(Feature::NvlinkCentric) => config.nvlink_centric(true),
+                10 => config.access_window(AccessWindow::new(0x7f00_0000_0000, 4096)),
+                _ => {
+                    config.memory_domain(MemoryDomain::Remote).cluster_policy(ClusterPolicy::Spread)
+                }
+            };
+        }
+        let (len, three) = (to.len() as u32, [(); 3].map(|()| random.u8(..)));
+        let (one, two, eight) = (random.u8(..), random.u16(..), random.u64(..));
+        let (twenty, sixteen) = ([(); 5].map(|()| random.u32(..)), random.u128(..));
+        let arguments = (to, from, len, one, two, three, eight, twenty, sixteen);
+        // SAFETY: both slices have `len` values, and the kernel waits before it reads them.
+        unsafe { on.launch(&self.kernels[shape.usize(..2)], &config, arguments) }
+    }
+
+    fn foreign<'env>(
+        &self,
+        on: &mut impl Queue<'env>,
+        keyed: bool,
+        to: SliceMut<'_, u32>,
+        from: SliceMut<'_, u32>,
+        value: u32,
+    ) -> Result<()> {
+        let api = self.stream.context().device().driver().api();
+        let key @ (to, from, len, _) =
+            (to.as_ptr().as_raw(), from.as_ptr().as_raw(), to.len(), value);
+        // SAFETY: both slices have `len` values and are ours to write, and the key has all values.
+        unsafe {
+            let work = |raw| {
+                api.cuMemcpyDtoDAsync_v2(to, from, 4 * len, raw)?;
+                Ok(api.cuMemsetD32Async(from, value, len, raw)?)
+            };
+            if keyed { on.foreign_keyed(key, work) } else { on.foreign(work) }
+        }
+    }
+}

@@ -1,0 +1,127 @@
+//! The random tree of operations that makes a step.
+
+use fastrand::Rng;
+
+/// What a random step is made of, beside launches, copies, fills and temporaries.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Contents {
+    /// So many launches beyond the few that any step may have.
+    pub launches: usize,
+    /// Whether it has loops and conditions. Without a graph, the host waits for those.
+    pub loops: bool,
+    /// Whether it has foreign work.
+    pub foreign: bool,
+    /// Whether it has events also in branches and bodies, where they keep it from being a graph.
+    pub nested_events: bool,
+}
+
+/// The sources of one operation's values.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Seeds {
+    /// For what a kernel can patch: a launch's arguments, and its grid if that is a plain one.
+    pub(super) arguments: u64,
+    /// For all else.
+    pub(super) rest: u64,
+}
+
+impl Seeds {
+    pub(super) fn new(random: &mut Rng) -> Self {
+        Self { arguments: random.u64(..), rest: random.u64(..) }
+    }
+}
+
+#[derive(Debug)]
+pub(super) struct Shape {
+    pub(super) steps: Vec<Step>,
+    pub(super) operations: usize,
+    /// The indexes of its launches.
+    pub(super) launches: Vec<usize>,
+    contents: Contents,
+}
+
+/// An operation, and the index of its seeds.
+#[derive(Debug)]
+pub(super) struct Step(pub(super) usize, pub(super) Kind);
+
+#[derive(Debug)]
+pub(super) enum Kind {
+    /// Has the seed of its kernel and attributes.
+    Launch(u64),
+    Copy,
+    Fill,
+    FillZero,
+    /// A fill with a value that is too wide for the driver.
+    WideFill,
+    Upload,
+    ToPinned,
+    FromPinned,
+    Record,
+    Wait,
+    Foreign {
+        keyed: bool,
+    },
+    /// Steps during which a temporary holds some values.
+    Temporary(Vec<Step>),
+    Join([Vec<Step>; 2]),
+    JoinAll(Vec<Vec<Step>>),
+    Repeat(Vec<Step>),
+    If(Vec<Step>),
+}
+
+impl Shape {
+    /// Each seed gives a part of the step.
+    pub(super) fn new(seeds: [u64; 2], contents: Contents) -> Self {
+        let mut shape = Self { steps: Vec::new(), operations: 0, launches: Vec::new(), contents };
+        for mut random in seeds.map(Rng::with_seed) {
+            let mut part =
+                Vec::from_iter((0..random.u8(1..10)).map(|_| shape.step(&mut random, 0)));
+            for _ in 0..contents.launches / 2 {
+                part.push(shape.number(Kind::Launch(random.u64(..))));
+            }
+            if contents.loops {
+                let body = shape.chain(&mut random, 1);
+                part.push(shape.number(Kind::Repeat(body)));
+            }
+            random.shuffle(&mut part);
+            shape.steps.extend(part);
+        }
+        shape
+    }
+
+    fn chain(&mut self, random: &mut Rng, depth: u8) -> Vec<Step> {
+        Vec::from_iter((0..random.u8(..5 - depth)).map(|_| self.step(random, depth)))
+    }
+
+    fn step(&mut self, random: &mut Rng, depth: u8) -> Step {
+        let Contents { loops, foreign, nested_events, .. } = self.contents;
+        let (may_nest, events) = (depth < 3, depth == 0 || nested_events);
+        let kind = match random.u8(..28) {
+            0 => Kind::Copy,
+            1 => Kind::Fill,
+            2 => Kind::FillZero,
+            3 => Kind::WideFill,
+            4 => Kind::Upload,
+            5 => Kind::ToPinned,
+            6 => Kind::FromPinned,
+            7 if events => Kind::Record,
+            8 if events => Kind::Wait,
+            9 | 10 if foreign => Kind::Foreign { keyed: random.bool() },
+            11..=13 if may_nest => Kind::Temporary(self.chain(random, depth + 1)),
+            14 | 15 if may_nest => Kind::Join([(); 2].map(|()| self.chain(random, depth + 1))),
+            16 if depth < 2 => {
+                let jobs = 0..random.u8(..11);
+                Kind::JoinAll(jobs.map(|_| self.chain(random, depth + 1)).collect())
+            }
+            17 | 18 if may_nest && loops => Kind::Repeat(self.chain(random, depth + 1)),
+            19 | 20 if may_nest && loops => Kind::If(self.chain(random, depth + 1)),
+            _ => Kind::Launch(random.u64(..)),
+        };
+        self.number(kind)
+    }
+
+    fn number(&mut self, kind: Kind) -> Step {
+        self.launches.extend(matches!(kind, Kind::Launch(_)).then_some(self.operations));
+        self.operations += 1;
+        Step(self.operations - 1, kind)
+    }
+}

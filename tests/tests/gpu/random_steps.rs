@@ -1,0 +1,147 @@
+//! Random steps of every operation give in a batch what they give on a plain stream.
+
+use std::collections::BTreeMap;
+
+use cuda_launch::PlainReason::{Events, OldDriver};
+use cuda_launch::Route::{Built, Plain, Replayed};
+use cuda_launch::sys::Library;
+use cuda_launch::{Driver, LaunchConfig, Report, Stream};
+use cuda_launch_tests::kernels::{PORTABLE, load};
+use cuda_launch_tests::presented;
+use cuda_launch_tests::steps::{Contents, Pace, Run, Trial, any_paces, round};
+use fastrand::Rng;
+
+use crate::support::{gpu, launch};
+
+/// A new trial for each round, so that no round finds the batch's places for graphs taken.
+#[derive(Default)]
+struct Totals {
+    routes: BTreeMap<String, usize>,
+    refusals: BTreeMap<String, usize>,
+}
+
+impl Totals {
+    fn compare(&mut self, stream: &Stream, runs: &[Run], before: impl FnMut(usize)) -> Vec<Report> {
+        let mut trial = Trial::new(stream);
+        let expected = trial.on_stream(runs);
+        let reports = trial.in_batch(runs, &expected, before);
+        for (sums, counts) in
+            [(&mut self.routes, trial.routes), (&mut self.refusals, trial.refusals)]
+        {
+            counts.into_iter().for_each(|(name, count)| *sums.entry(name).or_default() += count);
+        }
+        reports
+    }
+
+    #[track_caller]
+    fn assert_no_refusals(&self) {
+        println!("{:?}", self.routes);
+        assert!(self.refusals.is_empty(), "{:#?}", self.refusals);
+    }
+}
+
+fn is_replay(report: &&Report) -> bool {
+    matches!(report.route(), Replayed(_))
+}
+
+#[test]
+fn small_steps_of_several_shapes() {
+    let (stream, random, mut totals) = (gpu(), &mut Rng::with_seed(1), Totals::default());
+    let mut reports = Vec::new();
+    for index in 0..30 {
+        let contents = Contents {
+            foreign: index % 2 == 0,
+            nested_events: index % 5 == 0,
+            ..Default::default()
+        };
+        let paces = any_paces(random, 40);
+        reports.extend(totals.compare(&stream, &round(random, contents, 3, &paces), drop));
+    }
+    totals.assert_no_refusals();
+    assert!(reports.iter().filter(is_replay).count() > 800);
+    assert!(reports.iter().any(|report| report.route() == Plain(Events)));
+}
+
+#[test]
+fn loops_run_as_graphs() {
+    let (stream, random, mut totals) = (gpu(), &mut Rng::with_seed(2), Totals::default());
+    let mut reports = Vec::new();
+    for index in 0..30 {
+        let contents = Contents { loops: true, foreign: index % 2 == 0, ..Default::default() };
+        let paces = any_paces(random, 30);
+        reports.extend(totals.compare(&stream, &round(random, contents, 2, &paces), drop));
+    }
+    totals.assert_no_refusals();
+    assert!(reports.iter().all(|report| matches!(report.route(), Built | Replayed(_))));
+}
+
+#[test]
+fn loops_give_the_same_on_an_older_driver() {
+    let (_gpu, random, mut totals) = (gpu(), &mut Rng::with_seed(3), Totals::default());
+    let driver = Driver::new(&presented::<12020>(&Library::open().unwrap(), "")).unwrap();
+    let stream = driver.device(0).unwrap().context().unwrap().new_stream().unwrap();
+    for _ in 0..8 {
+        let contents = Contents { loops: true, foreign: true, ..Default::default() };
+        let paces = any_paces(random, 10);
+        let reports = totals.compare(&stream, &round(random, contents, 2, &paces), drop);
+        assert!(reports.iter().all(|report| report.route() == Plain(OldDriver)), "{reports:?}");
+    }
+}
+
+#[test]
+fn the_device_takes_over_the_patching_and_gives_it_back() {
+    let (stream, random, mut totals) = (gpu(), &mut Rng::with_seed(4), Totals::default());
+    let mut on_device = BTreeMap::new();
+    for index in 0..16 {
+        let (loops, foreign) = (index % 2 == 1, index % 4 > 1);
+        let contents = Contents { launches: 50, loops, foreign, ..Default::default() };
+        let (busy, quiet) = ([Pace::Arguments; 20], [Pace::Still; 65]);
+        let paces = [&busy, &any_paces(random, 33)[..], &quiet, &[Pace::OneLaunch; 2]].concat();
+        let reports = totals.compare(&stream, &round(random, contents, 1, &paces), drop);
+        for (report, pace) in reports.iter().zip(paces) {
+            let is_one = report.route() == Replayed(1);
+            *on_device.entry((pace, is_one)).or_insert(0) += u32::from(report.patched_on_device());
+        }
+        let by_device = [19, 119].map(|run| reports[run].patched_on_device());
+        assert!(
+            by_device == [true, false] && is_replay(&&reports[119]),
+            "round {index}: {by_device:?}, {:?}, {:?}",
+            reports[19],
+            totals.refusals
+        );
+    }
+    println!("patched on the device, by pace and whether one node changed: {on_device:?}");
+    totals.assert_no_refusals();
+    // With everything new, the host patches the blocks, copies and fills in the same run.
+    for case in [(Pace::Everything, false), (Pace::OneLaunch, true), (Pace::Back, false)] {
+        assert!(on_device[&case] > 20, "{case:?}");
+    }
+}
+
+#[test]
+fn a_hundred_runs_are_in_flight() {
+    let (stream, random, mut totals) = (gpu(), &mut Rng::with_seed(5), Totals::default());
+    let linger = load::<(*mut u64, u64)>(&stream, PORTABLE, "linger");
+    let (mut times, held) = (stream.zeros(2).unwrap(), stream.context().new_event().unwrap());
+    let mut in_flight = Vec::new();
+    for index in 0..8 {
+        let (launches, loops) = (if index < 6 { 40 } else { 0 }, index % 2 == 1);
+        let contents = Contents { launches, loops, foreign: index % 3 == 2, ..Default::default() };
+        let rest = if index < 2 { vec![Pace::Arguments; 110] } else { any_paces(random, 110) };
+        let runs = round(random, contents, 1, &[&[Pace::Arguments; 10], &rest[..]].concat());
+        let mut count = 0;
+        let reports = totals.compare(&stream, &runs, |run| match run {
+            ..10 => stream.synchronize().unwrap(),
+            10 => {
+                let one = LaunchConfig::new(1, 1);
+                launch(&stream, &linger, one, (&mut times, 400_000_000)).unwrap();
+                stream.record(&held).unwrap();
+            }
+            _ => count += usize::from(!held.is_done().unwrap()),
+        });
+        in_flight.push((count, reports[10..].iter().any(Report::patched_on_device)));
+    }
+    println!("runs in flight, and whether the device patched them: {in_flight:?}");
+    totals.assert_no_refusals();
+    assert!(in_flight.iter().any(|&(count, on_device)| count >= 100 && on_device));
+}

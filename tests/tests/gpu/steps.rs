@@ -1,0 +1,163 @@
+//! Branches, loops and events in a batch's graph.
+
+use cuda_launch::Route::{Built, Replayed};
+use cuda_launch::{Batch, Buffer, Kernel, LaunchConfig, Queue, Result, Stream};
+use cuda_launch_tests::kernels::{CLUSTERS, PORTABLE, STIR, load};
+
+use crate::support::{gpu, launch};
+
+type Add = Kernel<(*mut u32, u32)>;
+
+fn one() -> LaunchConfig<'static> {
+    LaunchConfig::new(1, 1)
+}
+
+#[test]
+fn pdl_overlaps_kernels_in_a_branch_and_in_a_loop() {
+    let stream = gpu();
+    let producer = load::<(*mut u32, u32)>(&stream, CLUSTERS, "producer");
+    let consumer = load::<(*mut u32,)>(&stream, CLUSTERS, "consumer");
+    let mut flags: [Buffer<u32>; 3] = [(); 3].map(|()| stream.zeros(3).unwrap());
+    let (mut go_on, mut batch) = (stream.upload(&[1]).unwrap(), Batch::new(&stream));
+    for run in 0..3 {
+        let [in_loop, in_branches @ ..] = &mut flags;
+        let report = batch.run(|on| {
+            let pair = |on: &mut cuda_launch::Recorder<'_, '_>, flags: &mut Buffer<u32>| {
+                on.fill_zero(&mut *flags)?;
+                // SAFETY: both kernels use three values.
+                unsafe {
+                    on.launch(&producer, &one(), (&mut *flags, 1))?;
+                    on.launch(&consumer, &one().pdl(), (flags,))
+                }
+            };
+            on.join_all(in_branches, pair)?;
+            on.repeat_while(&mut go_on, 2, |on, _| pair(on, in_loop))
+        });
+        assert_eq!(report.unwrap().route(), if run == 0 { Built } else { Replayed(0) });
+        // The producer saw the consumer's flag, and the consumer saw the producer's result.
+        assert_eq!(flags.each_ref().map(|it| stream.download(it).unwrap()), [[1; 3]; 3]);
+    }
+}
+
+#[test]
+fn branches_run_side_by_side_in_at_most_eight_lanes() {
+    let stream = gpu();
+    let linger = load::<(*mut u64, u64)>(&stream, PORTABLE, "linger");
+    let mut times = [(); 16].map(|()| stream.zeros::<u64>(2).unwrap());
+    let (mut batch, nanoseconds) = (Batch::new(&stream), 20_000_000);
+    for _ in 0..3 {
+        // SAFETY: one block writes two values.
+        let job = |on: &mut cuda_launch::Recorder<'_, '_>, times| unsafe {
+            on.launch(&linger, &one(), (times, nanoseconds))
+        };
+        batch.run(|on| on.join_all(&mut times, job)).unwrap();
+    }
+    let starts = times.each_ref().map(|it| stream.download(it).unwrap()[1]);
+    let first = starts.iter().min().unwrap();
+    let at_once = starts.iter().filter(|start| **start < first + nanoseconds).count();
+    assert!((2..=8).contains(&at_once), "{at_once}");
+}
+
+/// Counts `outer` down, and for each turn `inner` from 3. Kernels with PDL write the flags.
+fn count_down<'a>(
+    on: &mut impl Queue<'a>,
+    add: &Add,
+    (turns, most): (u32, u32),
+    total: &mut Buffer<u32>,
+) -> Result<()> {
+    let (mut outer, pdl) = (on.alloc_from(&[turns])?, one().pdl());
+    on.fill_zero(&mut *total)?;
+    // SAFETY: the kernel waits, and then changes one value.
+    on.repeat_while(&mut outer, most, |on, outer| unsafe {
+        let mut inner = on.alloc_from(&[3])?;
+        on.repeat_while(&mut inner, 100, |on, inner| {
+            on.launch(add, &pdl, (&mut *total, 1))?;
+            on.launch(add, &pdl, (inner, u32::MAX))
+        })?;
+        on.launch(add, &pdl, (&mut *outer, u32::MAX))?;
+        on.run_if(&*outer, |on| on.launch(add, &pdl, (&mut *total, 100)))
+    })
+}
+
+#[test]
+fn nested_loops_end_at_their_flag_or_their_limit() {
+    let stream = gpu();
+    let (add, mut total) = (load(&stream, STIR, "add"), stream.zeros(1).unwrap());
+    let mut batch = Batch::new(&stream);
+    for (counts, expected) in [((4, 9), 312), ((0, 9), 0), ((4, 2), 206), ((4, 0), 0), ((1, 1), 3)]
+    {
+        count_down(&mut &*stream, &add, counts, &mut total).unwrap();
+        assert_eq!(stream.download(&total).unwrap(), [expected]);
+        let report = batch.run(|on| count_down(on, &add, counts, &mut total)).unwrap();
+        assert!(matches!(report.route(), Built | Replayed(_)), "{}", batch.explain().unwrap());
+        assert_eq!(stream.download(&total).unwrap(), [expected]);
+    }
+}
+
+/// Keeps the stream busy for 20 ms.
+fn delay<'a>(on: &mut impl Queue<'a>, linger: &Kernel<(*mut u64, u64)>) -> Result<()> {
+    let mut times = on.alloc(2)?;
+    // SAFETY: one block writes two values.
+    unsafe { on.launch(linger, &one(), (&mut times, 20_000_000)) }
+}
+
+fn other_stream(stream: &Stream) -> Stream {
+    stream.context().new_stream().unwrap()
+}
+
+#[test]
+fn an_event_recorded_in_a_graph_orders_the_host_and_other_streams() {
+    let stream = gpu();
+    let (other, event) = (other_stream(&stream), stream.context().new_event().unwrap());
+    let (linger, mut batch) = (load(&stream, PORTABLE, "linger"), Batch::new(&stream));
+    let mut value = stream.zeros::<u32>(1).unwrap();
+    for run in 1..9 {
+        let report = batch.run(|on| {
+            delay(on, &linger)?;
+            on.fill(&mut value, run)?;
+            on.record(&event)
+        });
+        assert!(run < 3 || report.unwrap().route() == Replayed(1));
+        if run % 2 == 0 { event.synchronize() } else { other.wait(&event) }.unwrap();
+        assert_eq!(other.download(&value).unwrap(), [run]);
+    }
+}
+
+#[test]
+fn a_graph_waits_for_the_record_that_came_before_its_run() {
+    let stream = gpu();
+    let (other, event) = (other_stream(&stream), stream.context().new_event().unwrap());
+    let (linger, store): (_, Add) =
+        (load(&stream, PORTABLE, "linger"), load(&stream, PORTABLE, "store"));
+    let third = other_stream(&stream);
+    let [mut value, mut seen] = [(); 2].map(|()| stream.zeros::<u32>(1).unwrap());
+    let mut batch = Batch::new(&stream);
+    stream.synchronize().unwrap();
+    for run in 1..7 {
+        delay(&mut &other, &linger).unwrap();
+        launch(&other, &store, one(), (&mut value, run)).unwrap();
+        other.record(&event).unwrap();
+        let report = batch.run(|on| {
+            on.fill_zero(&mut seen)?;
+            on.wait(&event)?;
+            on.copy(&value, &mut seen)
+        });
+        assert!(run < 3 || report.unwrap().route() == Replayed(0));
+        // This record is done at once, and must not let the graph go on.
+        third.record(&event).unwrap();
+        assert_eq!(stream.download(&seen).unwrap(), [run]);
+    }
+}
+
+#[test]
+fn timed_events_in_a_graph_measure_the_work_between_them() {
+    let stream = gpu();
+    let [start, end] = [(); 2].map(|()| stream.context().new_timed_event().unwrap());
+    let (linger, mut batch) = (load(&stream, PORTABLE, "linger"), Batch::new(&stream));
+    for run in 0..4 {
+        let report = batch.run(|on| on.record(&start).and(delay(on, &linger)).and(on.record(&end)));
+        assert!(run < 2 || report.unwrap().route() == Replayed(0));
+        end.synchronize().unwrap();
+        assert!(end.elapsed_since(&start).unwrap().as_millis() >= 19);
+    }
+}

@@ -1,0 +1,95 @@
+//! Random steps of every operation give in a batch what they give on a plain stream.
+//!
+//! The stand-in carries out copies and fills, so those are compared by their results. Launches are
+//! compared by what it is sent.
+
+use std::ops::Range;
+
+use cuda_launch::PlainReason::{Events, OldDriver};
+use cuda_launch::Route::{Plain, Replayed};
+use cuda_launch::Stream;
+use cuda_launch_tests::steps::{Contents, Run, Trial, any_paces, round};
+use cuda_launch_tests::{H100, NEWEST, StandIn};
+use fastrand::Rng;
+
+/// The launches so far, without the addresses of temporaries, which a batch takes from elsewhere.
+/// PDL is left out too, since a graph has it only between two kernels.
+fn launches(driver: &StandIn, lasting: Range<u64>) -> Vec<String> {
+    let hide = |line: String| {
+        let line = line.replace(" pdl=1", "");
+        let source = line.rsplit_once('(').unwrap().1.split(' ').nth(1).unwrap();
+        let is_lasting = lasting.contains(&u64::from_str_radix(source, 16).unwrap());
+        if is_lasting { line } else { line.replace(source, "temporary") }
+    };
+    driver.kernels().into_iter().map(hide).collect()
+}
+
+/// `order` says which branch the stand-in runs first.
+fn compare(
+    (driver, stream): (&StandIn, &Stream),
+    runs: &[Run],
+    order: &str,
+    before: impl FnMut(usize),
+) -> Trial {
+    driver.tell(format!("branches {order}"));
+    let mut trial = Trial::new(stream);
+    let expected = trial.on_stream(runs);
+    let mut plain = launches(driver, trial.addresses());
+    trial.in_batch(runs, &expected, before);
+    let mut batched = launches(driver, trial.addresses());
+    if order != "oldest" {
+        plain.sort();
+        batched.sort();
+    }
+    assert_eq!(plain.len(), batched.len());
+    plain.iter().zip(&batched).for_each(|(plain, batched)| assert_eq!(plain, batched));
+    trial
+}
+
+#[test]
+fn steps_of_several_shapes_in_any_order_of_branches() {
+    let (driver, random) = (StandIn::new(NEWEST), &mut Rng::with_seed(1));
+    let (stream, mut counts) = (driver.stream(H100), [0; 3]);
+    for (index, order) in ["oldest", "newest", "shuffled 7"].repeat(12).into_iter().enumerate() {
+        let (foreign, nested_events) = (index % 2 == 0, index % 5 == 0);
+        let (contents, paces) =
+            (Contents { foreign, nested_events, ..Default::default() }, any_paces(random, 30));
+        let trial = compare((&driver, &stream), &round(random, contents, 3, &paces), order, drop);
+        assert!(trial.refusals.is_empty(), "{:?}", trial.refusals);
+        for (count, route) in counts.iter_mut().zip([Replayed(0), Replayed(1), Plain(Events)]) {
+            *count += trial.count(route);
+        }
+    }
+    assert!(counts[0] > 20 && counts[1] > 500 && counts[2] > 0, "{counts:?}");
+}
+
+#[test]
+fn loops_go_one_by_one_with_the_same_results() {
+    let random = &mut Rng::with_seed(2);
+    // The newest stand-in has no conditional nodes, so it counts as old too.
+    for version in [12000, NEWEST].repeat(5) {
+        let driver = StandIn::new(version);
+        let contents = Contents { loops: true, foreign: true, ..Default::default() };
+        let paces = any_paces(random, 12);
+        let runs = round(random, contents, 2, &paces);
+        let trial = compare((&driver, &driver.stream(H100)), &runs, "oldest", drop);
+        assert_eq!(trial.count(Plain(OldDriver)), 12, "{:?}", trial.routes);
+    }
+}
+
+#[test]
+fn more_than_a_hundred_runs_are_in_flight() {
+    let (driver, random) = (StandIn::new(NEWEST), &mut Rng::with_seed(3));
+    let stream = driver.stream(H100);
+    for _ in 0..4 {
+        let (contents, paces) =
+            (Contents { foreign: true, ..Default::default() }, any_paces(random, 110));
+        let runs = round(random, contents, 2, &paces);
+        let trial = compare((&driver, &stream), &runs, "shuffled 3", |run| match run {
+            0 => driver.hold(stream.as_raw()),
+            110 => driver.release(stream.as_raw()),
+            _ => {}
+        });
+        assert!(trial.count(Replayed(1)) > 60, "{:?}", trial.routes);
+    }
+}
