@@ -44,3 +44,10 @@ pub fn empty(stream: &Stream, directives: &str) -> Kernel<()> {
         if stream.context().device().supports(cuda_launch::Feature::Pdl) { 90 } else { 52 };
     load(stream, &declared(target, &[], directives, 0), "k")
 }
+
+/// So many kernels, from `k0` on, that write their second argument to their first.
+pub fn many_stores(count: usize) -> String {
+    let (head, rest) = (PORTABLE.split("\n\n").next(), PORTABLE.split_once(".entry store("));
+    let kernels = (0..count).map(|index| format!(".visible .entry k{index}({}", rest.unwrap().1));
+    format!("{}\n{}", head.unwrap(), String::from_iter(kernels))
+}

@@ -9,8 +9,9 @@ use std::sync::Arc;
 use cuda_launch::{
     Batch, Context, CudaStreamExt, ErrorKind, Kernel, LaunchConfig, Result, Route, Stream,
 };
-use cuda_launch_tests::kernels::{PORTABLE, SAXPY};
+use cuda_launch_tests::kernels::{PORTABLE, SAXPY, many_stores};
 use cuda_launch_tests::{StandIn, refused};
+use cudarc::driver::sys::CUfunction_attribute;
 use cudarc::driver::{CudaContext, CudaFunction, CudaSlice, CudaStream, DevicePtr};
 
 type Saxpy = Kernel<(u32, f32, *const f32, *mut f32)>;
@@ -158,4 +159,53 @@ fn our_handles_keep_its_objects_alive_and_then_let_them_go() {
             assert_eq!(driver.live(), [""; 0]);
         },
     );
+}
+
+#[test]
+fn three_hundred_of_its_functions_replay_without_a_wait() {
+    StandIn::as_system_driver("three_hundred_of_its_functions_replay_without_a_wait", |driver| {
+        let module = CudaContext::new(0).unwrap().load_module(many_stores(300).into()).unwrap();
+        let functions =
+            Vec::from_iter((0..300).map(|n| module.load_function(&format!("k{n}")).unwrap()));
+        let stream = Context::new(0).unwrap().new_stream().unwrap();
+        let (mut out, mut batch) = (stream.zeros::<u32>(1).unwrap(), Batch::new(&stream));
+        // A wait for this stream or its context would never end.
+        driver.hold(stream.as_raw());
+        let routes = [(); 4].map(|()| {
+            let report = batch.run(|on| {
+                // SAFETY: the stand-in runs no kernel.
+                functions.iter().try_for_each(|function| unsafe {
+                    on.launch(function, &LaunchConfig::new(1, 1), (&mut out, 1u32))
+                })
+            });
+            report.unwrap().route()
+        });
+        driver.release(stream.as_raw());
+        assert_eq!(routes[1..], [Route::Built, Route::Replayed(0), Route::Replayed(0)]);
+        assert_eq!(driver.kernels().len(), 1200);
+    });
+}
+
+#[test]
+fn shared_memory_that_it_lowers_is_raised_again() {
+    StandIn::as_system_driver("shared_memory_that_it_lowers_is_raised_again", |driver| {
+        let function = load(&CudaContext::new(0).unwrap(), PORTABLE, "bump");
+        let id = CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
+        let stream = Context::new(0).unwrap().new_stream().unwrap();
+        let mut batch = Batch::new(&stream);
+        for bytes in [90_000, 90_000, 90_000, 80_000] {
+            let config = LaunchConfig::new(1, 1).shared::<u8>(bytes);
+            // SAFETY: the stand-in runs no kernel.
+            unsafe {
+                stream.launch(&function, &config, ()).unwrap();
+                function.set_attribute(id, 1024).unwrap();
+                batch.run(|on| (0..3).try_for_each(|_| on.launch(&function, &config, ()))).unwrap();
+            }
+            function.set_attribute(id, 1024).unwrap();
+            let line = format!("bump device=0 grid=1x1x1 block=1x1x1 shared={bytes} ()");
+            assert_eq!(driver.kernels(), vec![line; 4]);
+            // The stand-in objects to the lowering, which here is the test's own.
+            assert_eq!(driver.violations().len(), 2);
+        }
+    });
 }

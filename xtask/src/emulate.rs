@@ -10,7 +10,8 @@ use crate::toolchain::{OLDEST, Toolchain};
 
 /// Tests that start their own program again. Without a handler registered with the kernel, which
 /// is not ours to change, qemu-user cannot start a child of another architecture.
-const START_A_CHILD: [&str; 1] = ["handles_drop_in_silence_once_the_driver_has_shut_down"];
+const START_A_CHILD: [&str; 2] =
+    ["handles_drop_in_silence_once_the_driver_has_shut_down", "debug_switch::"];
 
 pub fn under_qemu(arguments: &[String]) -> Result<()> {
     let sh = shell::new()?;

@@ -1,6 +1,8 @@
 //! Reading values as bytes, although a struct's padding is not initialized.
 #![allow(unsafe_code)]
 
+use std::alloc::Layout;
+use std::ffi::c_void;
 use std::fmt::Write;
 use std::mem::MaybeUninit;
 use std::{ptr, slice};
@@ -8,6 +10,7 @@ use std::{ptr, slice};
 use smallvec::SmallVec;
 
 use super::values::Plain;
+use crate::code::ParameterKind::{self, Float, Integer, Unknown};
 use crate::limits::KernelLimits;
 use crate::stream::Arguments;
 
@@ -43,20 +46,60 @@ fn initialize(bytes: &[MaybeUninit<u8>]) -> SmallVec<[u8; 16]> {
 }
 
 impl Arguments<'_> {
-    /// The arguments for a log or an error, in hexadecimal.
-    pub(crate) fn describe(self, _kernel: &KernelLimits) -> String {
-        let describe = |(pointer, layout): (&*mut std::ffi::c_void, &std::alloc::Layout)| {
+    /// The arguments for a log or an error.
+    pub(crate) fn describe(self, kernel: &KernelLimits) -> String {
+        let parameters = kernel.parameters.as_deref().unwrap_or_default();
+        let describe = |(index, (pointer, layout)): (usize, (&*mut c_void, &Layout))| {
             // SAFETY: each pointer points to as many bytes as its layout has.
             let bytes = initialize(unsafe { slice::from_raw_parts(pointer.cast(), layout.size()) });
-            let mut word = [0; 8];
-            match word.get_mut(..bytes.len()).map(|low| low.copy_from_slice(&bytes)) {
-                Some(()) => format!("{:#x}", u64::from_le_bytes(word)),
-                None => bytes.iter().fold("bytes ".to_owned(), |mut text, byte| {
-                    let _ = write!(text, "{byte:02x}");
-                    text
-                }),
-            }
+            describe(&bytes, parameters.get(index).map_or(Unknown, |it| it.kind()))
         };
-        Vec::from_iter(self.pointers.iter().zip(self.layouts).map(describe)).join(", ")
+        Vec::from_iter(self.pointers.iter().zip(self.layouts).enumerate().map(describe)).join(", ")
+    }
+}
+
+/// Code does not tell whether an integer is signed, or a pointer. So one that would be negative
+/// shows both ways, and one of 64 bits is in hexadecimal unless it is too small for an address.
+fn describe(bytes: &[u8], kind: ParameterKind) -> String {
+    if !(1..=8).contains(&bytes.len()) {
+        return bytes.iter().fold("bytes ".to_owned(), |mut text, byte| {
+            let _ = write!(text, "{byte:02x}");
+            text
+        });
+    }
+    let word = bytes.iter().rfold(0, |word, &byte| word << 8 | u64::from(byte));
+    let unused_bits = 64 - 8 * bytes.len();
+    let signed = (word << unused_bits).cast_signed() >> unused_bits;
+    match (kind, bytes.len()) {
+        (Float, 4) => format!("{:?}", f32::from_bits(word as u32)),
+        (Float, 8) => format!("{:?}", f64::from_bits(word)),
+        (Integer, _) if i32::try_from(signed).is_ok_and(i32::is_negative) => {
+            format!("{word} or {signed}")
+        }
+        (Integer, _) if u32::try_from(word).is_ok() => word.to_string(),
+        _ => format!("{word:#x}"),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_argument_shows_as_its_parameter_is_declared() {
+        for (bytes, kind, text) in [
+            (&2.0f32.to_le_bytes()[..], Float, "2.0"),
+            (&(-1e-300f64).to_le_bytes(), Float, "-1e-300"),
+            (&[0x00, 0x3c], Float, "0x3c00"),
+            (&[200], Integer, "200 or -56"),
+            (&1000u32.to_le_bytes(), Integer, "1000"),
+            (&1000u64.to_le_bytes(), Integer, "1000"),
+            (&(-1i32).to_le_bytes(), Integer, "4294967295 or -1"),
+            (&0x7f00_0000_0100u64.to_le_bytes(), Integer, "0x7f0000000100"),
+            (&1000u32.to_le_bytes(), Unknown, "0x3e8"),
+            (&[1, 2, 3, 4, 5, 6, 7, 8, 9], Unknown, "bytes 010203040506070809"),
+        ] {
+            assert_eq!(describe(bytes, kind), text);
+        }
     }
 }

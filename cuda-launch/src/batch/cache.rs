@@ -5,6 +5,7 @@ use std::collections::VecDeque;
 use super::PlainReason;
 use super::graph::BatchGraph;
 use super::recording::Recording;
+use super::step::Step;
 use crate::error::{Error, Result};
 use crate::stream::Stream;
 
@@ -24,8 +25,6 @@ pub(super) struct Cache {
     last: usize,
     sightings: VecDeque<Sighting>,
     runs: u64,
-    /// Why the driver last refused a graph.
-    pub(super) last_refusal: Option<Error>,
 }
 
 pub(super) enum GraphChoice {
@@ -47,6 +46,8 @@ struct Sighting {
     hash: u64,
     /// The first run in which to try a graph. It is later after the driver has refused one.
     not_before: u64,
+    /// Why the driver did so.
+    refusal: Option<Error>,
 }
 
 impl Cache {
@@ -115,9 +116,22 @@ impl Cache {
         self.graphs.iter().map(|entry| &entry.graph)
     }
 
+    /// Why the driver refused a graph of this shape, if it did lately.
+    pub(super) fn refusal(&self, recording: &Recording) -> Option<&Error> {
+        let hash = recording.shape_hash();
+        self.sightings.iter().find(|sighting| sighting.hash == hash)?.refusal.as_ref()
+    }
+
     fn note_refusal(&mut self, recording: &Recording, error: Error) {
-        self.last_refusal = Some(error);
-        self.note(recording.shape_hash(), self.runs + IDLE_RUNS);
+        let allocates = |step: &Step| matches!(step, Step::Foreign(work) if work.allocates);
+        let error = match recording.steps().any(allocates) {
+            true => error.advise(
+                "foreign work allocates in its stream, which it cannot do inside a graph; give the \
+                 library a workspace, as `cublasSetWorkspace` does after `cublasSetStream`",
+            ),
+            false => error,
+        };
+        self.note(recording.shape_hash(), self.runs + IDLE_RUNS, Some(error));
     }
 
     /// The place for a graph of this shape, if it is worth one now.
@@ -125,7 +139,7 @@ impl Cache {
         match self.sightings.iter().find(|sighting| sighting.hash == hash) {
             Some(seen) if self.runs < seen.not_before => return Err(PlainReason::GraphRefused),
             None if !at_first_sight => {
-                self.note(hash, 0);
+                self.note(hash, 0, None);
                 return Err(PlainReason::NewShape);
             }
             _ => {}
@@ -143,9 +157,9 @@ impl Cache {
             .ok_or(PlainReason::TooManyShapes)
     }
 
-    fn note(&mut self, hash: u64, not_before: u64) {
+    fn note(&mut self, hash: u64, not_before: u64, refusal: Option<Error>) {
         self.sightings.retain(|sighting| sighting.hash != hash);
         self.sightings.truncate(MOST_SIGHTINGS - 1);
-        self.sightings.push_front(Sighting { hash, not_before });
+        self.sightings.push_front(Sighting { hash, not_before, refusal });
     }
 }

@@ -91,6 +91,7 @@ impl fmt::Display for Explanation {
         match self.report.route {
             Route::Plain(reason) => write!(f, "{operations} operations went one by one: {reason}")?,
             Route::Built => write!(f, "{operations} operations went as a new graph")?,
+            Route::Replayed(0) => write!(f, "{operations} operations were replayed unchanged")?,
             Route::Replayed(patched) => {
                 let patcher = if self.report.patched_on_device { "device" } else { "host" };
                 write!(
@@ -158,8 +159,8 @@ impl Batch {
                     .max_by_key(|it| recording.common_start(it));
                 explanation.difference = nearest.and_then(|nearest| difference(recording, nearest));
             }
-            Route::Plain(PlainReason::GraphRefused) => {
-                explanation.refusal.clone_from(&history.cache.last_refusal)
+            Route::Plain(PlainReason::GraphRefused | PlainReason::Attribute(_)) => {
+                explanation.refusal = history.cache.refusal(recording).cloned();
             }
             Route::Replayed(_) => {
                 let patched = recording

@@ -6,6 +6,7 @@ use std::collections::HashMap;
 use std::hash::{BuildHasher, Hash, RandomState};
 use std::sync::{Arc, OnceLock};
 
+use super::foreign_nodes::ForeignNodes;
 use crate::config::Handle;
 use crate::context::{Context, RecordingGuard};
 use crate::driver::{explain_failure, output};
@@ -21,7 +22,9 @@ pub(super) struct ForeignWork {
     /// Differs from that of any other work in the batch.
     pub(super) id: u64,
     pub(super) graph: Arc<Template>,
+    /// The [digest](ForeignNodes::digest) of its nodes, which is its part of a run's shape.
     pub(super) nodes: usize,
+    pub(super) allocates: bool,
     /// Made when a run without a graph first needs it.
     executable: OnceLock<Executable>,
 }
@@ -118,8 +121,9 @@ impl ForeignCaptures {
             }
         })??;
         self.next_id += 1;
-        let (id, nodes) = (self.next_id, graph.node_count()?);
-        Ok(Arc::new(ForeignWork { id, graph: Arc::new(graph), nodes, executable: OnceLock::new() }))
+        let (id, graph) = (self.next_id, Arc::new(graph));
+        let ForeignNodes { digest: nodes, allocates } = ForeignNodes::read(&graph, id)?;
+        Ok(Arc::new(ForeignWork { id, graph, nodes, allocates, executable: OnceLock::new() }))
     }
 
     fn private_stream(&mut self, like: &Stream) -> Result<sys::CUstream> {

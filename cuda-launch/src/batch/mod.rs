@@ -15,6 +15,7 @@ mod changes;
 mod device_patch;
 mod explain;
 mod foreign;
+mod foreign_nodes;
 mod graph;
 mod helper_kernels;
 mod inherited;

@@ -76,7 +76,15 @@ impl Recording {
             Keeper::of(Arc::new(Vec::from_iter(launches.map(|launch| launch.function.clone()))))
         });
         outcome.map_err(|error| {
-            error.advise(format_args!("the {done} operations before it in the batch were enqueued"))
+            match done {
+                // Nothing that was enqueued is of any use after a fault.
+                _ if error.is_fault() => error,
+                0 => error.advise("nothing before it in the batch was enqueued"),
+                1 => error.advise("the operation before it in the batch was enqueued"),
+                _ => error.advise(format_args!(
+                    "the {done} operations before it in the batch were enqueued"
+                )),
+            }
         })
     }
 

@@ -167,6 +167,9 @@ pub trait Queue<'env>: sealed::Queue<'env> {
     /// Has another library enqueue work, in order with the rest. `enqueue` gets a raw stream, with
     /// the context current. In a batch that stream is one of ours, which is being captured.
     ///
+    /// Work that allocates in that stream keeps the batch from using a graph. cuBLAS does so unless
+    /// `cublasSetWorkspace` is called after each `cublasSetStream`.
+    ///
     /// ```no_run
     /// # use cuda_launch::{Batch, Context, Queue};
     /// # let stream = Context::new(0)?.new_stream()?;
@@ -199,7 +202,7 @@ pub trait Queue<'env>: sealed::Queue<'env> {
     ) -> Result<()>;
 
     /// As [`foreign`](Self::foreign), but a batch calls `enqueue` only the first time that it sees
-    /// `key`, and then repeats what it captured. It forgets a key after 64 runs without it.
+    /// `key`, and then repeats what it captured. It may forget a key after 64 runs without it.
     ///
     /// # Errors
     ///
@@ -227,8 +230,8 @@ pub trait Queue<'env>: sealed::Queue<'env> {
     /// # Ok::<(), cuda_launch::Error>(())
     /// ```
     ///
-    /// The borrow checker keeps both from writing one buffer. A launch that takes raw addresses must
-    /// not race with the other branch.
+    /// The borrow checker keeps both from writing one buffer. Branches that share one through a
+    /// `RefCell` or a `Mutex` race on the device, and a launch that takes raw addresses must not.
     ///
     /// # Errors
     ///

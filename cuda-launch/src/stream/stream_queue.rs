@@ -28,9 +28,15 @@ impl Stream {
     }
 }
 
+/// An error of this crate or of its driver calls keeps its code, and a fault stays a fault.
 #[cold]
 pub(crate) fn foreign_failure(cause: Box<dyn StdError + Send + Sync>) -> Error {
-    error!(Foreign, "the foreign work failed: {cause}")
+    let of_call = cause.downcast_ref::<sys::CallError>().map(|&call| Error::from(call));
+    match of_call.or_else(|| cause.downcast_ref::<Error>().cloned()) {
+        Some(fault) if fault.is_fault() => fault,
+        ours => error!(Foreign, "the foreign work failed: {cause}")
+            .with_code(ours.and_then(|ours| ours.code())),
+    }
 }
 
 impl<'env> sealed::Queue<'env> for &'env Stream {

@@ -7,6 +7,8 @@ use fastrand::Rng;
 pub struct Contents {
     /// So many launches beyond the few that any step may have.
     pub launches: usize,
+    /// Whether it has those alone. The driver then lets more runs be in flight.
+    pub only_launches: bool,
     /// Whether it has loops and conditions. Without a graph, the host waits for those.
     pub loops: bool,
     /// Whether it has foreign work.
@@ -96,6 +98,7 @@ impl Shape {
         let Contents { loops, foreign, nested_events, .. } = self.contents;
         let (may_nest, events) = (depth < 3, depth == 0 || nested_events);
         let kind = match random.u8(..28) {
+            _ if self.contents.only_launches => Kind::Launch(random.u64(..)),
             0 => Kind::Copy,
             1 => Kind::Fill,
             2 => Kind::FillZero,

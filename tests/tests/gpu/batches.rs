@@ -8,7 +8,7 @@ use cuda_launch::{
 use cuda_launch_tests::kernels::{CLUSTERS, load};
 use fastrand::Rng;
 
-use crate::support::{assert_saxpy, gpu, launch, shapes};
+use crate::support::{assert_saxpy, gpu, launch, recording, seen, shapes};
 
 const LEN: usize = 3000;
 
@@ -134,4 +134,28 @@ fn kernels_that_need_a_cluster_run_as_a_graph() {
         );
     }
     assert_saxpy(&stream);
+}
+
+#[test]
+fn a_kernel_that_is_looked_up_in_the_closure_replays_with_its_required_cluster() {
+    let stream = gpu();
+    let module = stream.context().load_ptx(&recording().kernels["plain"].ptx).unwrap();
+    let look_up = || module.kernel::<(*mut u32,)>("plain");
+    let (mut out, mut batch) = (stream.zeros::<u32>(10).unwrap(), Batch::new(&stream));
+    let config = LaunchConfig::new(8, 32);
+    for cluster in [1, 4] {
+        if cluster > 1 {
+            let other_handle = look_up().unwrap();
+            other_handle.on(stream.context()).unwrap().set_required_cluster(4).unwrap();
+        }
+        for run in 0..3 {
+            // SAFETY: the kernel writes ten values.
+            let report = batch.run(|on| {
+                (0..3).try_for_each(|_| unsafe { on.launch(&look_up()?, &config, (&mut out,)) })
+            });
+            assert!(run < 2 || report.unwrap().route() == Route::Replayed(0));
+            let found = stream.download(&out).unwrap();
+            assert_eq!((found[6], &found), (cluster, &seen(&stream, &look_up().unwrap(), config)));
+        }
+    }
 }

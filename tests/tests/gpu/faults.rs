@@ -58,7 +58,7 @@ fn blamed(switch: &str, place: &str) -> String {
         .output()
         .unwrap();
     let text = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
-    assert!(output.status.success(), "{text}");
+    assert!(output.status.success(), "{}: {text}", output.status);
     println!("{text}");
     text
 }
@@ -68,7 +68,7 @@ fn the_sync_switch_names_the_guilty_kernel_its_arguments_and_its_line() {
     for place in ["stream", "batch"] {
         let text = blamed("sync", place);
         let line = format!("launched at {}:{GUILTY_LINE}:", file!());
-        for part in ["blames Some(\"store\")", "kernel `store` (0x100, ", &line, "ILLEGAL_ADDRESS"]
+        for part in ["blames Some(\"store\")", "kernel `store` (256, 7)", &line, "ILLEGAL_ADDRESS"]
         {
             assert!(text.contains(part), "no {part:?} in: {text}");
         }
@@ -107,13 +107,16 @@ fn guilty_child() {
     let (stream, in_batch) = (gpu(), std::env::var("FAULT_IN").is_ok_and(|it| it == "batch"));
     let kernels = (load(&stream, PORTABLE, "bump"), load(&stream, PORTABLE, "store"));
     let mut batch = Batch::new(&stream);
-    // The runs after the guilty one go on until one of them meets the fault.
-    let mut addresses = [0, 0, 0, 0x100].into_iter().chain(std::iter::repeat_n(0, 1_000_000));
-    let outcome = addresses.try_for_each(|address| match in_batch {
-        true => batch.run(|on| three_launches(on, &kernels, address)).map(|report| {
-            (address != 0).then(|| println!("{:?}", report.route()));
-        }),
+    let mut run = |address| match in_batch {
+        true => batch
+            .run(|on| three_launches(on, &kernels, address))
+            .map(|report| println!("{:?}", report.route())),
         false => three_launches(&mut &*stream, &kernels, address),
+    };
+    let outcome = [0, 0, 0, 0x100].into_iter().try_for_each(&mut run).and_then(|()| {
+        // Driver 580 can crash if a fault arrives while it launches a graph, so this waits first.
+        refused(stream.synchronize(), ErrorKind::Fault, &[]);
+        run(0)
     });
     let error = refused(outcome, ErrorKind::Fault, &[]);
     println!("blames {:?}: {error}", error.kernel());

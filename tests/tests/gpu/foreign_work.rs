@@ -5,12 +5,12 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use cuda_launch::PlainReason::GraphRefused;
 use cuda_launch::Route::{Plain, Replayed};
 use cuda_launch::{Batch, Buffer, ErrorKind, Kernel, LaunchConfig, Queue, Result, Stream, sys};
-use cuda_launch_tests::kernels::{STIR, load};
+use cuda_launch_tests::kernels::{CLUSTERS, STIR, load};
 use cuda_launch_tests::refused;
 use cudarc::cublas::{CudaBlas, result as cublas, sys as cublas_sys};
 use cudarc::driver::CudaContext;
 
-use crate::support::{gpu, shapes};
+use crate::support::{gpu, launch, seen, shapes};
 
 type Affine = Kernel<(*mut f32, f32, f32)>;
 type Foreign = std::result::Result<(), Box<dyn std::error::Error + Send + Sync>>;
@@ -70,31 +70,82 @@ fn cublas_runs_between_our_launches() {
 }
 
 #[test]
-fn cublas_products_of_changing_sizes_are_right() {
+fn the_check_switch_reports_cublas_that_goes_past_the_recorder() {
+    let _gpu = gpu();
+    let output = std::process::Command::new(std::env::current_exe().unwrap())
+        .args(["--ignored", "--exact", "foreign_work::overtaking_child"])
+        .env("CUDA_LAUNCH_DEBUG", "check")
+        .output()
+        .unwrap();
+    let [out, errors] = [&output.stdout, &output.stderr].map(|it| String::from_utf8_lossy(it));
+    assert!(output.status.success() && out.contains(" 1 passed"), "{out}{errors}");
+    assert_eq!(errors.matches("without the recorder").count(), 3, "{errors}");
+    assert!(errors.contains(file!()) && errors.contains("Queue::foreign"), "{errors}");
+}
+
+#[test]
+#[ignore = "another test runs it in a process of its own, with the debug switch"]
+fn overtaking_child() {
     let stream = gpu();
-    let (blas, mut batch) = (blas(), Batch::new(&stream));
+    let (kernel, blas, mut batch) = (load(&stream, STIR, "affine"), blas(), Batch::new(&stream));
+    let mut x = stream.zeros::<f32>(1).unwrap();
+    let address = x.as_ptr().as_raw();
+    for is_foreign in [false, true].repeat(3) {
+        let run = batch.run(|on| {
+            affine(on, &kernel, &mut x, [0.0, 1.0])?;
+            affine(on, &kernel, &mut x, [1.0, 1.0])?;
+            // SAFETY: `x` has one value, and either stream is live.
+            unsafe {
+                match is_foreign {
+                    true => on.foreign(|raw| scale(&blas, raw, address, 10.0))?,
+                    false => scale(&blas, stream.as_raw(), address, 10.0).unwrap(),
+                }
+            }
+            affine(on, &kernel, &mut x, [1.0, 3.0])
+        });
+        run.unwrap();
+        assert_eq!(stream.download(&x).unwrap(), [if is_foreign { 23.0 } else { 5.0 }]);
+    }
+}
+
+#[test]
+fn cublas_products_of_changing_sizes_replay_if_they_have_a_workspace() {
+    let (stream, blas) = (gpu(), blas());
     let (mut ones, mut product) = (stream.zeros(1 << 20).unwrap(), stream.zeros(1 << 20).unwrap());
     let (a, c) = (ones.as_ptr().as_raw() as *const f32, product.as_ptr().as_raw() as *mut f32);
-    let no = cublas_sys::cublasOperation_t::CUBLAS_OP_N;
-    let mut routes = Vec::new();
-    for (n, k) in [64, 64, 64, 96, 512, 512, 512, 1024, 8, 8, 8, 64].map(|n| (n, (1 << 20) / n)) {
-        let k = k.min(8192);
-        let report = batch.run(|on| {
-            on.fill(&mut ones, 1.0f32)?;
-            on.fill(&mut product, 5.0f32)?;
-            // SAFETY: no matrix has more than 2^20 values.
-            unsafe {
-                on.foreign(|raw| {
-                    let handle = *blas.handle();
-                    cublas::set_stream(handle, raw.cast())?;
-                    Ok(cublas::sgemm(handle, no, no, n, n, k, &1.0, a, n, a, k, &1.0, c, n)?)
-                })
-            }
-        });
-        routes.push(report.unwrap().route());
-        println!("{n}: {}", batch.explain().unwrap());
-        let found = stream.download(product.slice(..(n * n) as usize).unwrap()).unwrap();
-        assert!(found.iter().all(|&value| value == 5.0 + k as f32), "{n}: {routes:?}");
+    let workspace = stream.zeros::<u8>(32 << 20).unwrap();
+    let (handle, no) = (*blas.handle(), cublas_sys::cublasOperation_t::CUBLAS_OP_N);
+    // With this, cuBLAS picks kernels that have clusters.
+    let mode = cublas_sys::cublasMath_t::CUBLAS_TF32_TENSOR_OP_MATH;
+    // SAFETY: the handle is live.
+    unsafe { cublas_sys::cublasSetMathMode(handle, mode) }.result().unwrap();
+    for has_workspace in [false, true] {
+        let mut batch = Batch::new(&stream);
+        let sizes = [64, 96, 512, 1024, 768, 8, 256].into_iter().flat_map(|n| [n; 3]);
+        for (run, n) in sizes.enumerate() {
+            let k = ((1 << 20) / n).min(8192) & !7;
+            let report = batch.run(|on| {
+                on.fill(&mut ones, 1.0f32)?;
+                on.fill(&mut product, 5.0f32)?;
+                // SAFETY: no matrix has more than 2^20 values, and only cuBLAS uses the workspace.
+                unsafe {
+                    on.foreign(|raw| {
+                        cublas::set_stream(handle, raw.cast())?;
+                        if has_workspace {
+                            let address = workspace.as_ptr().as_raw() as *mut _;
+                            cublas_sys::cublasSetWorkspace_v2(handle, address, workspace.len())
+                                .result()?;
+                        }
+                        Ok(cublas::sgemm(handle, no, no, n, n, k, &1.0, a, n, a, k, &1.0, c, n)?)
+                    })
+                }
+            });
+            let (route, text) = (report.unwrap().route(), batch.explain().unwrap().to_string());
+            let is_explained = !has_workspace && text.contains("cublasSetWorkspace");
+            assert!(run % 3 < 2 || route == Replayed(1) || is_explained, "{n}: {text}");
+            let found = stream.download(product.slice(..(n * n) as usize).unwrap()).unwrap();
+            assert!(found.iter().all(|&value| value == 5.0 + k as f32), "{n}: {text}");
+        }
     }
 }
 
@@ -200,26 +251,58 @@ fn work_whose_kind_or_length_changes_runs_once() {
     }
 }
 
+/// A stream of ours over the one that foreign work is given, for launches with attributes.
+fn wrap(stream: &Stream, raw: sys::CUstream) -> Result<Stream> {
+    // SAFETY: callers drop the result before their closure returns.
+    unsafe { Stream::from_raw(stream.context(), raw) }
+}
+
 #[test]
-fn a_foreign_launch_keeps_its_cluster_when_that_changes() {
+fn a_foreign_launch_has_the_cluster_of_its_own_run() {
     let stream = gpu();
-    let (kernel, shapes) = (load(&stream, STIR, "affine"), shapes(&stream, "plain"));
-    let (mut x, mut out) = (stream.zeros(1).unwrap(), stream.zeros::<u32>(10).unwrap());
-    let mut batch = Batch::new(&stream);
-    for (blocks, cluster) in [(4, 2), (4, 2), (4, 2), (8, 4), (8, 1), (4, 2)] {
-        let report = around(&mut batch, &kernel, &mut x, |raw| {
-            // SAFETY: the stream outlives its wrapper, and the kernel writes ten values.
-            unsafe {
-                let config = LaunchConfig::new(blocks, 32).cluster(cluster);
-                Ok(Stream::from_raw(stream.context(), raw)?.launch(
-                    &shapes,
-                    &config,
-                    (&mut out,),
-                )?)
+    let (kernel, mut x) = (load(&stream, STIR, "affine"), stream.zeros(1).unwrap());
+    let names = ["plain", "cluster2", "blocksareclusters"];
+    let [plain, compiled_in, counted] = &names.map(|name| shapes(&stream, name));
+    let config = |blocks| LaunchConfig::new(blocks, 32);
+    let launches = [
+        (plain, config(4)),
+        (plain, config(4).cluster(2)),
+        (plain, config(8).cluster(4)),
+        (plain, config(8).cooperative()),
+        (compiled_in, config(6)),
+        (counted, config(12)),
+    ];
+    let mut out = stream.zeros::<u32>(10).unwrap();
+    for first in &launches {
+        for second in &launches {
+            let mut batch = Batch::new(&stream);
+            for &(shapes, config) in [first, first, second, second, first] {
+                let report = around(&mut batch, &kernel, &mut x, |raw| {
+                    Ok(launch(&wrap(&stream, raw)?, shapes, config, (&mut out,))?)
+                });
+                let (found, expected) =
+                    (stream.download(&out).unwrap(), seen(&stream, shapes, config));
+                assert_eq!(found, expected, "{:?} from {first:?} to {second:?}", report.unwrap());
             }
+        }
+    }
+}
+
+#[test]
+fn foreign_kernels_overlap_only_in_the_runs_that_ask_for_it() {
+    let stream = gpu();
+    let (kernel, mut x) = (load(&stream, STIR, "affine"), stream.zeros(1).unwrap());
+    let producer = load::<(*mut u32, u32)>(&stream, CLUSTERS, "producer");
+    let consumer = load::<(*mut u32,)>(&stream, CLUSTERS, "consumer");
+    let (one, mut batch) = (LaunchConfig::new(1, 1), Batch::new(&stream));
+    for overlaps in [true, true, true, false, true] {
+        let mut flags = stream.zeros(3).unwrap();
+        let report = around(&mut batch, &kernel, &mut x, |raw| {
+            let (ours, config) = (wrap(&stream, raw)?, if overlaps { one.pdl() } else { one });
+            launch(&ours, &producer, one, (&mut flags, 1))?;
+            Ok(launch(&ours, &consumer, config, (&mut flags,))?)
         });
-        let seen = stream.download(&out).unwrap();
-        assert_eq!((seen[0], seen[6]), (blocks, cluster), "{:?}", report.unwrap());
-        println!("{}", batch.explain().unwrap());
+        let result = if overlaps { 1 } else { 2 };
+        assert_eq!(stream.download(&flags).unwrap(), [1, result, result], "{:?}", report.unwrap());
     }
 }

@@ -1,9 +1,10 @@
 //! cudarc's handles in our launches.
 
 use cuda_launch::{Batch, Context, CudaStreamExt, ErrorKind, Kernel, LaunchConfig, Route, Stream};
-use cuda_launch_tests::kernels::{PORTABLE, SAXPY, load};
+use cuda_launch_tests::kernels::{PORTABLE, SAXPY, load, many_stores};
 use cuda_launch_tests::refused;
 use cudarc::driver::CudaContext;
+use cudarc::driver::sys::CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
 
 use crate::support::{gpu, launch};
 
@@ -83,4 +84,46 @@ fn its_other_streams_wait_for_our_launch_and_our_batch() {
         }
     });
     assert_eq!((run.unwrap().launches(), reader.clone_dtoh(&out).unwrap()), (2, vec![2]));
+}
+
+#[test]
+fn three_hundred_of_its_functions_replay() {
+    let stream = gpu();
+    let module = CudaContext::new(0).unwrap().load_module(many_stores(300).into()).unwrap();
+    let functions =
+        Vec::from_iter((0..300).map(|n| module.load_function(&format!("k{n}")).unwrap()));
+    let (mut out, mut batch) = (stream.zeros::<u32>(300).unwrap(), Batch::new(&stream));
+    for run in 0..5u32 {
+        let report = batch.run(|on| {
+            functions.iter().enumerate().try_for_each(|(index, function)| {
+                // SAFETY: the kernel writes one value.
+                unsafe {
+                    on.launch(function, &LaunchConfig::new(1, 1), (out.slice_mut(index..)?, run))
+                }
+            })
+        });
+        assert!(run < 2 || report.unwrap().route() == Route::Replayed(300));
+        assert_eq!(stream.download(&out).unwrap(), [run; 300]);
+    }
+}
+
+#[test]
+fn shared_memory_that_it_lowers_is_raised_again() {
+    let stream = gpu();
+    let module = CudaContext::new(0).unwrap().load_module(PORTABLE.into()).unwrap();
+    let last_word = module.load_function("last_word").unwrap();
+    let (mut out, mut batch) = (stream.zeros::<u32>(1).unwrap(), Batch::new(&stream));
+    let lower = || last_word.set_attribute(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, 1024);
+    for bytes in [90_000, 90_000, 90_000, 90_000, 80_000, 80_000] {
+        let config = LaunchConfig::new(1, 1).shared::<u8>(bytes);
+        launch(&stream, &last_word, config, (&mut out,)).unwrap();
+        stream.fill_zero(&mut out).unwrap();
+        lower().unwrap();
+        let report = batch.run(|on| {
+            // SAFETY: the kernel writes one value.
+            (0..3).try_for_each(|_| unsafe { on.launch(&last_word, &config, (&mut out,)) })
+        });
+        assert_eq!(stream.download(&out).unwrap(), [bytes as u32], "{:?}", report.unwrap());
+        lower().unwrap();
+    }
 }

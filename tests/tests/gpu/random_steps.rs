@@ -124,10 +124,13 @@ fn a_hundred_runs_are_in_flight() {
     let linger = load::<(*mut u64, u64)>(&stream, PORTABLE, "linger");
     let (mut times, held) = (stream.zeros(2).unwrap(), stream.context().new_event().unwrap());
     let mut in_flight = Vec::new();
-    for index in 0..8 {
-        let (launches, loops) = (if index < 6 { 40 } else { 0 }, index % 2 == 1);
-        let contents = Contents { launches, loops, foreign: index % 3 == 2, ..Default::default() };
-        let rest = if index < 2 { vec![Pace::Arguments; 110] } else { any_paces(random, 110) };
+    let only = |launches| Contents { launches, only_launches: true, ..Default::default() };
+    let all = Contents { launches: 40, loops: true, foreign: true, ..Default::default() };
+    // The lists that patch the longest graph fill their ring, and then the host waits for one.
+    for (contents, is_busy) in
+        [(only(10), true), (only(40), true), (only(200), true), (only(10), false), (all, false)]
+    {
+        let rest = if is_busy { vec![Pace::Arguments; 110] } else { any_paces(random, 110) };
         let runs = round(random, contents, 1, &[&[Pace::Arguments; 10], &rest[..]].concat());
         let mut count = 0;
         let reports = totals.compare(&stream, &runs, |run| match run {

@@ -1,0 +1,71 @@
+//! What a batch must know of the nodes that foreign work was captured into.
+//!
+//! When new work takes the place of old in a graph, the driver compares the edges and the types of
+//! the nodes. But it keeps each kernel's old attributes without a word, so that a kernel would run
+//! with the wrong cluster. Work whose kernels differ in those must therefore make a new shape.
+#![allow(unsafe_code)]
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::ptr;
+
+use crate::config::Attribute;
+use crate::driver::{UNKNOWN_QUERY, none_if, output};
+use crate::error::Result;
+use crate::launch::marshal;
+use crate::stream::Template;
+use crate::sys::{self, CUgraphNodeType as Type};
+
+/// The attributes that decide what a kernel computes. The others only bear on its speed.
+const DECISIVE: [Attribute; 3] =
+    [Attribute::Cooperative, Attribute::Cluster, Attribute::PreferredCluster];
+
+#[derive(Clone, Copy, Default)]
+pub(super) struct ForeignNodes {
+    /// Equal where one graph can be patched into the other, and 0 only if there are no nodes.
+    pub(super) digest: usize,
+    /// Whether memory is allocated or freed, which a graph inside another may not do.
+    pub(super) allocates: bool,
+}
+
+impl ForeignNodes {
+    /// `id` differs from that of any other graph that this one is compared with.
+    pub(super) fn read(graph: &Template, id: u64) -> Result<Self> {
+        let (mut count, device) = (graph.node_count()?, graph.context().device());
+        if count == 0 {
+            return Ok(Self::default());
+        }
+        let (mut nodes, mut hasher) = (vec![ptr::null_mut(); count], DefaultHasher::new());
+        let mut allocates = false;
+        // SAFETY: the graph is live and ours alone, `nodes` has room for `count`, and the other
+        // outputs are locals that start as zeros.
+        graph.context().enter(|api| unsafe {
+            api.cuGraphGetNodes(graph.as_raw(), nodes.as_mut_ptr(), &mut count)?;
+            for &node in &nodes {
+                let mut kind = Type::CU_GRAPH_NODE_TYPE_EMPTY;
+                api.cuGraphNodeGetType(node, &mut kind)?;
+                kind.0.hash(&mut hasher);
+                match kind {
+                    Type::CU_GRAPH_NODE_TYPE_KERNEL => {
+                        let known = DECISIVE.iter().filter(|it| device.supports(it.feature()));
+                        for id in known.map(|attribute| attribute.row().id) {
+                            let value =
+                                output(|it| api.cuGraphKernelNodeGetAttribute(node, id, it));
+                            let found = none_if(UNKNOWN_QUERY, value)?.map(|value| {
+                                sys::CUlaunchAttribute { id, value, ..Default::default() }
+                            });
+                            found.as_ref().map(marshal::words).hash(&mut hasher);
+                        }
+                    }
+                    // Its kernels are out of our sight, so it is like no other.
+                    Type::CU_GRAPH_NODE_TYPE_GRAPH => id.hash(&mut hasher),
+                    Type::CU_GRAPH_NODE_TYPE_MEM_ALLOC | Type::CU_GRAPH_NODE_TYPE_MEM_FREE => {
+                        allocates = true;
+                    }
+                    _ => {}
+                }
+            }
+            Ok(())
+        })?;
+        Ok(Self { digest: hasher.finish() as usize | 1, allocates })
+    }
+}

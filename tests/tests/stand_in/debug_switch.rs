@@ -1,0 +1,176 @@
+//! `CUDA_LAUNCH_DEBUG`. A process reads it once, so each test runs itself again in a child.
+
+use std::process::Command;
+
+use cuda_launch::PlainReason::DebugSwitch;
+use cuda_launch::Route::{Plain, Replayed};
+use cuda_launch::{Batch, DevicePtr, ErrorKind, LaunchConfig, Queue, Route, Stream};
+use cuda_launch_tests::kernels::{STIR, load};
+use cuda_launch_tests::refused;
+
+use crate::support::{Rig, launch, one, record, rig, store};
+
+/// Runs `body` in a child for each of `values`, and gives `check` what each wrote to standard
+/// error. The calling test must be on the thread that the harness named after it.
+fn with_switch<const N: usize>(
+    values: [&str; N],
+    body: impl FnOnce(&Rig),
+    check: impl FnOnce([String; N]),
+) {
+    const IS_CHILD: &str = "DEBUG_SWITCH_IS_SET";
+    if std::env::var_os(IS_CHILD).is_some() {
+        let rig = rig();
+        rig.stream.set_label("main");
+        return body(&rig);
+    }
+    check(values.map(|value| {
+        let output = Command::new(std::env::current_exe().unwrap())
+            .args(["--exact", std::thread::current().name().unwrap()])
+            .envs([(IS_CHILD, "1"), ("CUDA_LAUNCH_DEBUG", value)])
+            .output()
+            .unwrap();
+        let [out, errors] = [&output.stdout, &output.stderr].map(|it| String::from_utf8_lossy(it));
+        assert!(output.status.success() && out.contains(" 1 passed"), "{value}: {out}{errors}");
+        errors.into_owned()
+    }));
+}
+
+fn is_set(value: &str) -> bool {
+    std::env::var("CUDA_LAUNCH_DEBUG").unwrap().contains(value)
+}
+
+fn three_runs(rig: &Rig, config: LaunchConfig<'_>) -> [Route; 3] {
+    let mut batch = Batch::new(&rig.stream);
+    batch.set_label("the step");
+    [(); 3].map(|()| {
+        batch
+            .run(|on| (0..3).try_for_each(|_| record(on, &rig.kernel, config, ())))
+            .unwrap()
+            .route()
+    })
+}
+
+#[test]
+fn log_prints_each_operation_and_each_route() {
+    let body = |rig: &Rig| {
+        let affine = load::<(*mut f32, f32, f32)>(&rig.stream, STIR, "affine");
+        let (config, null) = (LaunchConfig::new(4, 32).cluster(2), DevicePtr::from_raw(0));
+        (0..3).for_each(|_| launch(&rig.stream, &affine, config, (null, 1.5, -2.0)).unwrap());
+        let mut values = rig.stream.alloc::<u32>(4).unwrap();
+        rig.stream.fill(&mut values, 7).unwrap();
+        assert_eq!(three_runs(rig, one())[2], Replayed(0));
+    };
+    with_switch(["log", ""], body, |[log, silence]| {
+        let launch = "cuda-launch: stream main: kernel `affine` (0, 1.5, -2.0), grid 4x1x1, block \
+                      32x1x1, 0 bytes of dynamic shared memory, cluster 2x1x1, launched at tests";
+        for (part, count) in [
+            (launch, 3),
+            ("stream main: fill of 4 4-byte values", 1),
+            ("stream main: kernel `k` (), grid 1x1x1", 9),
+            ("stream main: the step ran 3 operations: Plain(NewShape)\n", 1),
+            ("stream main: the step ran 3 operations: Built\n", 1),
+            ("stream main: the step ran 3 operations: Replayed(0)\n", 1),
+        ] {
+            assert_eq!(log.matches(part).count(), count, "{part:?} in: {log}");
+        }
+        assert_eq!(silence, "");
+    });
+}
+
+#[test]
+fn sync_waits_after_each_operation_and_pins_a_fault_on_it() {
+    let body = |rig @ Rig { stream, driver, .. }: &Rig| {
+        assert_eq!(three_runs(rig, one()), [Plain(DebugSwitch); 3]);
+        let is_told = |line: &String| line.starts_with("kernel") || line == "cuStreamSynchronize";
+        let calls = Vec::from_iter(driver.record().into_iter().filter(is_told));
+        let is_awaited =
+            |pair: &[String]| pair[0].starts_with("kernel") && pair[1].starts_with("cu");
+        assert_eq!(calls.windows(2).filter(|pair| is_awaited(pair)).count(), 9, "{calls:?}");
+
+        let (kernel, arguments) = (store(stream), (DevicePtr::from_raw(0), 7));
+        for in_batch in [false, true] {
+            driver.tell("fail cuLaunchKernelEx 700 0");
+            let outcome = match in_batch {
+                true => {
+                    Batch::new(stream).run(|on| record(on, &kernel, one(), arguments)).map(drop)
+                }
+                false => launch(stream, &kernel, one(), arguments),
+            };
+            let error = refused(outcome, ErrorKind::Fault, &["kernel `k` (0, 7)", "support.rs:"]);
+            assert!(error.kernel() == Some("k") && !error.to_string().contains("=sync"), "{error}");
+        }
+        // This one was there before the launch, so it is not the launch's.
+        driver.tell("fail cuStreamSynchronize 700 0");
+        let earlier = refused(launch(stream, &kernel, one(), arguments), ErrorKind::Fault, &[]);
+        assert_eq!(earlier.kernel(), None);
+    };
+    with_switch(["sync"], body, |[errors]| assert_eq!(errors, ""));
+}
+
+#[test]
+fn check_reports_work_that_overtakes_a_batch_and_still_runs_it() {
+    let body = |Rig { stream, .. }: &Rig| {
+        let (api, mut batch) = (stream.context().device().driver().api(), Batch::new(stream));
+        let [mut first, mut second, mut third] = [(); 3].map(|()| stream.zeros::<u32>(1).unwrap());
+        let address = first.as_ptr().as_raw();
+        // SAFETY: the buffer has one value, and the stream is live.
+        let set = |value, raw| unsafe { api.cuMemsetD32Async(address, value, 1, raw) };
+        for (value, overtakes) in (1..).zip([false, true, false, true]) {
+            let run = batch.run(|on| {
+                on.copy(&first, &mut second)?;
+                if overtakes {
+                    stream.context().with_current(|| set(value, stream.as_raw()))??;
+                }
+                // SAFETY: as above.
+                unsafe { on.foreign(|raw| Ok(set(100, raw)?))? };
+                let (zeroed, uploaded) = (stream.zeros::<u32>(1)?, stream.upload(&[value])?);
+                on.copy(&zeroed, &mut first).and(on.copy(&uploaded, &mut third))
+            });
+            run.unwrap();
+            let found = [&second, &third].map(|it| stream.download(it).unwrap()[0]);
+            assert_eq!(found, [if overtakes { value } else { 0 }, value]);
+        }
+    };
+    with_switch(["check", "check,sync", ""], body, |[check, with_sync, off]| {
+        let warning = "reached stream main without the recorder";
+        assert_eq!((check.matches(warning).count(), check.lines().count()), (2, 2), "{check}");
+        assert!(check.contains(file!()) && check.contains("Queue::foreign"), "{check}");
+        assert_eq!((with_sync, off), (check, String::new()));
+    });
+}
+
+#[test]
+fn check_warns_once_for_each_line_of_pdl_on_a_kernel_that_never_waits() {
+    let body = |rig: &Rig| {
+        let add = load::<(*mut u32, u32)>(&rig.stream, STIR, "add");
+        for _ in 0..3 {
+            launch(&rig.stream, &add, one().pdl(), (DevicePtr::from_raw(0), 1)).unwrap();
+            launch(&rig.stream, &rig.kernel, one().pdl(), ()).unwrap();
+        }
+        assert_eq!(three_runs(rig, one().pdl())[2], Replayed(0));
+    };
+    with_switch(["check", ""], body, |[check, off]| {
+        let warning = "cuda-launch: warning: kernel `k` is launched with PDL at tests";
+        assert_eq!((check.matches(warning).count(), check.lines().count()), (2, 2), "{check}");
+        assert_eq!(off, "");
+    });
+}
+
+#[test]
+fn values_combine_and_an_unknown_one_is_reported_once() {
+    let body = |rig: &Rig| {
+        let _: Stream = rig.stream.context().new_stream().unwrap();
+        let route = if is_set("sync") { Plain(DebugSwitch) } else { Replayed(0) };
+        assert_eq!(three_runs(rig, one().pdl())[2], route);
+    };
+    with_switch(["log, sync,check", "verbose,sync", "1"], body, |[all, verbose, number]| {
+        assert!(all.contains("Plain(DebugSwitch)") && all.contains("launched with PDL"), "{all}");
+        let warning = |value| {
+            format!(
+                "cuda-launch: warning: CUDA_LAUNCH_DEBUG has the unknown value {value:?}; use log, \
+                 sync or check\n"
+            )
+        };
+        assert_eq!([verbose, number], ["verbose", "1"].map(warning));
+    });
+}

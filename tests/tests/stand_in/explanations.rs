@@ -1,0 +1,120 @@
+//! What a batch tells of its last run.
+
+use cuda_launch::ChangedPart::{Argument, Block, Grid, SharedMemory, Values};
+use cuda_launch::{Batch, LaunchConfig, Queue, Recorder};
+
+use crate::support::{Rig, one, record, rig, store};
+
+#[test]
+fn a_replay_lists_each_patched_operation_and_its_parts() {
+    let Rig { stream, .. } = &rig();
+    let (kernel, mut out, mut batch) =
+        (store(stream), stream.zeros(2).unwrap(), Batch::new(stream));
+    assert!(batch.explain().is_none() && batch.to_dot().is_none());
+    let texts = [1, 1, 1, 2].map(|n| {
+        let run = batch.run(|on| {
+            record(on, &kernel, one(), (&mut out, 0))?;
+            on.join(|on| record(on, &kernel, one(), (&mut out, n)), |_| Ok(()))?;
+            on.fill(&mut out, n)?;
+            record(on, &kernel, LaunchConfig::new(n, n).shared::<u8>(n as usize), (&mut out, 0))
+        });
+        run.map(|_| batch.explain().unwrap().to_string()).unwrap()
+    });
+    let explanation = batch.explain().unwrap();
+    let changes = explanation.changes().iter().map(|it| (it.operation(), it.name(), it.parts()));
+    assert_eq!(
+        Vec::from_iter(changes),
+        [
+            (1, "k", &[Argument(1)][..]),
+            (2, "fill", &[Values]),
+            (3, "k", &[Grid, Block, SharedMemory])
+        ]
+    );
+    assert_eq!(
+        texts.each_ref().map(|text| text.lines().next().unwrap()),
+        [
+            "4 operations went one by one: this shape had not been seen lately",
+            "4 operations went as a new graph",
+            "4 operations were replayed unchanged",
+            "4 operations were replayed, 3 patched by the host"
+        ]
+    );
+    assert!(texts[3].contains("\n  operation 1 (k): [Argument(1)]\n"), "{}", texts[3]);
+    batch.run(|on| record(on, &kernel, LaunchConfig::new(1, 0), (&mut out, 0))).unwrap_err();
+    assert!(batch.explain().is_none() && batch.to_dot().is_none());
+}
+
+#[test]
+fn a_new_shape_names_the_first_operation_that_differs() {
+    let Rig { stream, kernel, .. } = &rig();
+    let explain = |batch: &mut Batch, configs: &[LaunchConfig<'_>]| {
+        batch.run(|on| configs.iter().try_for_each(|&it| record(on, kernel, it, ()))).unwrap();
+        let explanation = batch.explain().unwrap();
+        (explanation.first_difference(), explanation.to_string())
+    };
+    let usual = [one(), one(), one().priority(-1), one()];
+    for (configs, index, words) in [
+        (&usual[..3], 3, "operation 3 is missing, and was `k`"),
+        (&[&usual[..], &[one()]].concat(), 4, "operation 4 is `k`, where the run used to end"),
+        (&[one(), one().cluster(1), one()], 1, "operation 1 is `k`, cluster 1x1x1, and was `k`"),
+        (&[one(), one(), one().priority(-2)], 2, "operation 2 is `k`, "),
+    ] {
+        // The shape is compared with the run before, or with a graph.
+        for earlier_runs in [1, 3] {
+            let mut batch = Batch::new(stream);
+            (0..earlier_runs).for_each(|_| assert_eq!(explain(&mut batch, &usual).0, None));
+            let (found, text) = explain(&mut batch, configs);
+            assert!(found == Some(index) && text.contains(words), "{found:?}: {text}");
+        }
+    }
+    let mut batch = Batch::new(stream);
+    explain(&mut batch, &usual);
+    stream.set_priority(-1).unwrap();
+    assert!(explain(&mut batch, &usual).1.ends_with("the stream's attributes have changed"));
+}
+
+#[test]
+fn each_refused_shape_keeps_its_own_reason() {
+    let Rig { stream, kernel, driver } = &rig();
+    let mut batch = Batch::new(stream);
+    let mut explain = |count| {
+        batch.run(|on| (0..count).try_for_each(|_| record(on, kernel, one(), ()))).unwrap();
+        batch.explain().unwrap().to_string()
+    };
+    let shapes = [(3, "cuGraphCreate"), (4, "cuGraphAddKernelNode")];
+    for (count, call) in shapes {
+        explain(count);
+        driver.tell(format!("fail {call} 1 0"));
+        explain(count);
+    }
+    shapes.into_iter().for_each(|(count, call)| assert!(explain(count).contains(call)));
+}
+
+#[test]
+fn the_picture_has_branches_pdl_and_bodies() {
+    let Rig { stream, kernel, .. } = &rig();
+    let (mut flag, mut batch) = (stream.zeros(1).unwrap(), Batch::new(stream));
+    let pdl = |on: &mut Recorder<'_, '_>| record(on, kernel, LaunchConfig::new(2, 32).pdl(), ());
+    let run = batch.run(|on| {
+        on.join(|on| pdl(on).and(pdl(on)), |on| on.fill(&mut flag, 1))?;
+        on.repeat_while(&mut flag, 3, |on, flag| on.fill_zero(flag))?;
+        pdl(on)
+    });
+    run.unwrap();
+    let expected = r#"digraph batch {
+    node [shape=box];
+    n2 [label="k\n2x1x1 by 32x1x1"];
+    n3 [label="k\n2x1x1 by 32x1x1"];
+    n2 -> n3 [style=dashed, label="PDL"];
+    n5 [label="fill"];
+    n7 [label="loop"];
+    n3 -> n7;
+    n5 -> n7;
+    n8 [label="fill"];
+    n7 -> n8 [style=dotted, label="body"];
+    n10 [label="k\n2x1x1 by 32x1x1"];
+    n7 -> n10;
+}
+"#;
+    assert_eq!(batch.to_dot().unwrap(), expected);
+}

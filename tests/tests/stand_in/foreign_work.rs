@@ -1,0 +1,160 @@
+//! Other libraries' work in a batch runs once, in its place.
+
+use std::error::Error;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use cuda_launch::ErrorKind::{Capture, Fault, Foreign};
+use cuda_launch::PlainReason::{GraphRefused, NewShape};
+use cuda_launch::Route::{Built, Plain, Replayed};
+use cuda_launch::sys::{self, CUresult, CUstream};
+use cuda_launch::{Batch, LaunchConfig, Queue, Result, Route, Stream};
+use cuda_launch_tests::refused;
+
+use crate::support::{Rig, launch, record, rig};
+
+type Outcome = std::result::Result<(), Box<dyn Error + Send + Sync>>;
+
+fn blocks(count: u32) -> LaunchConfig<'static> {
+    LaunchConfig::new(count, 1)
+}
+
+fn api(rig: &Rig) -> &sys::Api {
+    rig.stream.context().device().driver().api()
+}
+
+/// Launches in `raw`, as another library would.
+fn theirs(rig: &Rig, raw: CUstream, config: LaunchConfig<'_>) -> Outcome {
+    // SAFETY: the stream is live until the foreign closure returns.
+    let stream = unsafe { Stream::from_raw(rig.stream.context(), raw)? };
+    Ok(launch(&stream, &rig.kernel, config, ())?)
+}
+
+/// Runs `work` between launches of 1 and of 9 blocks.
+fn around(
+    rig: &Rig,
+    batch: &mut Batch,
+    key: Option<u32>,
+    work: impl FnOnce(CUstream) -> Outcome,
+) -> Result<Route> {
+    let report = batch.run(|on| {
+        record(on, &rig.kernel, blocks(1), ())?;
+        // SAFETY: the stand-in runs no kernel, and callers give equal work for equal keys.
+        unsafe {
+            match key {
+                Some(key) => on.foreign_keyed(key, work)?,
+                None => on.foreign(work)?,
+            }
+        }
+        record(on, &rig.kernel, blocks(9), ())
+    });
+    report.map(|report| report.route())
+}
+
+/// The blocks of each launch since the last call.
+fn grids(rig: &Rig) -> Vec<u32> {
+    let blocks = |line: &String| line.split_once("grid=")?.1.split('x').next()?.parse().ok();
+    rig.driver.kernels().iter().map(|line| blocks(line).unwrap()).collect()
+}
+
+#[test]
+fn keyed_work_is_captured_once_for_each_key_until_that_is_forgotten() {
+    let rig = &rig();
+    let (mut batch, mut captured) = (Batch::new(&rig.stream), Vec::new());
+    let keys = [&[2, 2, 3, 2, 2, 3][..], &[2; 128], &[3]].concat();
+    let routes = Vec::from_iter(keys.into_iter().map(|key| {
+        let route = around(rig, &mut batch, Some(key), |raw| {
+            captured.push(key);
+            theirs(rig, raw, blocks(key))
+        });
+        assert_eq!(grids(rig), [1, key, 9]);
+        route.unwrap()
+    }));
+    assert_eq!(routes[..5], [Plain(NewShape), Built, Replayed(1), Replayed(1), Replayed(0)]);
+    assert_eq!(captured, [2, 3, 3]);
+}
+
+#[test]
+fn work_that_waits_fails_or_panics_leaves_nothing_enqueued() {
+    let rig = &rig();
+    for key in [None, Some(0)] {
+        let mut batch = Batch::new(&rig.stream);
+        let mut run = |key, end: &dyn Fn(CUstream) -> Outcome| {
+            around(rig, &mut batch, key, |raw| theirs(rig, raw, blocks(2)).and_then(|()| end(raw)))
+        };
+        for route in [Plain(NewShape), Built, Replayed(1)] {
+            // SAFETY: the stream is live.
+            let waits = run(key, &|raw| Ok(unsafe { api(rig).cuStreamSynchronize(raw) }?));
+            refused(waits, Capture, &["cannot be captured", "cuStreamSynchronize"]);
+            rig.driver.violations();
+            refused(run(key, &|_| Err("no".into())), Foreign, &["failed: no"]);
+            let panics = || run(key, &|_| std::panic::resume_unwind(Box::new(())));
+            catch_unwind(AssertUnwindSafe(panics)).unwrap_err();
+            assert_eq!((grids(rig), rig.driver.depth()), (vec![], 0));
+            assert_eq!((run(None, &|_| Ok(())).unwrap(), grids(rig)), (route, vec![1, 2, 9]));
+        }
+    }
+}
+
+#[test]
+fn a_driver_error_in_foreign_work_keeps_its_code_and_a_fault_stays_one() {
+    let rig = &rig();
+    let (mut batch, value) = (Batch::new(&rig.stream), rig.stream.zeros::<u32>(1).unwrap());
+    // SAFETY: the buffer has one value.
+    let fill = |raw| Ok(unsafe { api(rig).cuMemsetD32Async(value.as_ptr().as_raw(), 1, 1, raw) }?);
+    for (code, kind) in
+        [(CUresult::CUDA_ERROR_INVALID_VALUE, Foreign), (CUresult::CUDA_ERROR_ASSERT, Fault)]
+    {
+        let fail = || rig.driver.tell(format!("fail cuMemsetD32Async {} 0", code.0));
+        fail();
+        assert_eq!(refused(around(rig, &mut batch, None, fill), kind, &[]).code(), Some(code));
+        fail();
+        // SAFETY: as above.
+        assert_eq!(refused(unsafe { (&rig.stream).foreign(fill) }, kind, &[]).code(), Some(code));
+    }
+}
+
+#[test]
+fn work_of_another_length_or_with_another_cluster_is_a_new_shape() {
+    let rig = &rig();
+    let mut batch = Batch::new(&rig.stream);
+    let four = blocks(4);
+    for configs in
+        [&[four][..], &[four; 2], &[four.cluster(2)], &[four.cluster(4)], &[four.cooperative()]]
+    {
+        let routes = [(); 3].map(|()| {
+            let work = |raw| configs.iter().try_for_each(|&config| theirs(rig, raw, config));
+            let route = around(rig, &mut batch, None, work).unwrap();
+            assert_eq!(grids(rig), [&[1], &vec![4; configs.len()][..], &[9]].concat());
+            route
+        });
+        assert_eq!(routes, [Plain(NewShape), Built, Replayed(1)], "{configs:?}");
+    }
+}
+
+#[test]
+fn work_that_the_driver_will_not_put_into_a_graph_runs_once_in_its_place() {
+    let rig = &rig();
+    for (call, earlier_runs) in
+        [("cuGraphAddChildGraphNode", 1), ("cuGraphExecChildGraphNodeSetParams", 2)]
+    {
+        let mut batch = Batch::new(&rig.stream);
+        for run in 0..4 {
+            if run == earlier_runs {
+                rig.driver.tell(format!("fail {call} 801 0"));
+            }
+            let route = around(rig, &mut batch, None, |raw| theirs(rig, raw, blocks(2 + run)));
+            assert_eq!(grids(rig), [1, 2 + run, 9]);
+            assert_eq!(route.unwrap() == Plain(GraphRefused), run >= earlier_runs);
+        }
+        assert!(batch.explain().unwrap().to_string().contains(call));
+    }
+}
+
+#[test]
+fn work_that_cannot_run_by_itself_either_fails_before_anything_is_enqueued() {
+    let rig = &rig();
+    rig.driver.tell("fail cuGraphInstantiate_v2 801 0");
+    let run = around(rig, &mut Batch::new(&rig.stream), None, |raw| theirs(rig, raw, blocks(2)));
+    refused(run, cuda_launch::ErrorKind::Driver, &["foreign work cannot be run"]);
+    assert!(grids(rig).is_empty());
+}

@@ -1,0 +1,183 @@
+//! Temporaries, branches, loops and events in a batch.
+
+use cuda_launch::ErrorKind::{BatchOrder, Bounds, Capture, InvalidHandle};
+use cuda_launch::PlainReason::{Events, NewShape};
+use cuda_launch::Route::{Built, Plain, Replayed};
+use cuda_launch::{Batch, Queue, Recorder, Result};
+use cuda_launch_tests::refused;
+
+use crate::support::{Rig, one, record, rig};
+
+/// Uses a temporary, drops it, and returns the address that it had.
+fn scratch(on: &mut Recorder<'_, '_>) -> Result<u64> {
+    Ok(on.alloc_zeros::<u32>(100)?.as_ptr().as_raw())
+}
+
+#[test]
+fn temporaries_keep_their_addresses_whatever_else_is_allocated() {
+    let Rig { stream, .. } = &rig();
+    let (mut batch, mut others) = (Batch::new(stream), Vec::new());
+    let runs = [(); 200].map(|()| {
+        others.push(stream.alloc::<u32>(100).unwrap());
+        let mut addresses = [0; 3];
+        let report = batch.run(|on| {
+            let held = on.alloc_zeros::<u32>(100)?;
+            addresses = [held.as_ptr().as_raw(), scratch(on)?, scratch(on)?];
+            Ok(())
+        });
+        (addresses, report.unwrap().route())
+    });
+    let [held, first, second] = runs[0].0;
+    assert!(held != first && first == second);
+    assert_eq!(runs[2..], [([held, first, second], Replayed(0)); 198]);
+    assert!(others.iter().all(|other| ![held, first].contains(&other.as_ptr().as_raw())));
+}
+
+#[test]
+fn a_temporary_is_not_reused_by_a_branch_beside_it() {
+    let Rig { stream, .. } = &rig();
+    let mut batch = Batch::new(stream);
+    for _ in 0..3 {
+        let run = batch.run(|on| {
+            let outer = on.alloc_zeros::<u32>(100)?;
+            let (mut left, mut right) = (vec![outer.as_ptr().as_raw()], Vec::new());
+            on.join(
+                |on| {
+                    drop(outer);
+                    left.extend([scratch(on)?, scratch(on)?]);
+                    on.join(|on| scratch(on).map(|it| left.push(it)), |_| Ok(()))
+                },
+                |on| {
+                    right.extend([scratch(on)?, scratch(on)?]);
+                    Ok(())
+                },
+            )?;
+            assert!(left[1] == left[2] && right[0] == right[1], "a branch reuses its own");
+            assert!(!left.contains(&right[0]), "{left:x?} {right:x?}");
+            assert_eq!(scratch(on)?, left[0], "after the join, all are free again");
+            Ok(())
+        });
+        run.unwrap();
+    }
+}
+
+#[test]
+fn what_a_loop_reads_is_not_reused_before_its_next_iteration() {
+    let Rig { stream, .. } = &rig();
+    let (mut flag, mut out) = (stream.upload(&[1]).unwrap(), stream.zeros(100).unwrap());
+    let run = Batch::new(stream).run(|on| {
+        let mut input = Some(on.alloc_from(&[7u32; 100])?);
+        on.repeat_while(&mut flag, 2, |on, _| {
+            on.copy(&input.take().unwrap(), &mut out)?;
+            scratch(on).map(drop)
+        })
+    });
+    run.unwrap();
+    assert_eq!(stream.download(&out).unwrap(), [7; 100]);
+}
+
+#[test]
+fn a_temporary_exists_outside_its_run_only_after_it() {
+    let Rig { stream, .. } = &rig();
+    let (other, mut batch) = (stream.context().new_stream().unwrap(), Batch::new(stream));
+    let mut kept = Vec::new();
+    for value in 0..4u32 {
+        let run = batch.run(|on| {
+            let mut temporary = on.alloc_from(&[value; 100])?;
+            refused(other.fill_zero(&mut temporary), BatchOrder, &["does not exist before"]);
+            kept.push(temporary);
+            scratch(on).and(scratch(on)).map(drop)
+        });
+        run.unwrap();
+    }
+    drop(batch);
+    for (value, temporary) in (0..).zip(&kept) {
+        assert_eq!(stream.download(temporary).unwrap(), [value; 100]);
+    }
+}
+
+#[test]
+fn branches_share_at_most_eight_lanes() {
+    let Rig { stream, kernel, driver } = &rig();
+    for (outer, inner, width) in [(2, 1, 2), (3, 2, 6), (100, 1, 8), (4, 50, 8), (9, 9, 8)] {
+        let mut batch = Batch::new(stream);
+        for route in [Plain(NewShape), Built] {
+            let report = batch.run(|on| {
+                on.join_all(0..outer, |on, _| {
+                    on.join_all(0..inner, |on, _| record(on, kernel, one(), ()))
+                })?;
+                record(on, kernel, one(), ())
+            });
+            assert_eq!(
+                (report.unwrap().route(), driver.kernels().len()),
+                (route, outer * inner + 1)
+            );
+        }
+        assert_eq!(driver.graph_width(), width, "{outer} times {inner}");
+    }
+}
+
+#[test]
+fn pdl_joins_the_kernels_of_a_branch() {
+    let Rig { stream, kernel, driver } = &rig();
+    let (mut batch, mut value) = (Batch::new(stream), stream.zeros::<u32>(1).unwrap());
+    let pdl = |on: &mut Recorder<'_, '_>| record(on, kernel, one().pdl(), ());
+    for _ in 0..2 {
+        let run = batch.run(|on| {
+            pdl(on)?;
+            on.join(|on| pdl(on).and(pdl(on)), |on| on.fill(&mut value, 1).and(pdl(on)))?;
+            record(on, kernel, one(), ())
+        });
+        run.unwrap();
+    }
+    let mut edges = driver.graph_edges();
+    edges.sort();
+    assert_eq!(edges, ["0->3", "0=>1", "1=>2", "2->5", "3->4", "4->5"]);
+}
+
+#[test]
+fn a_flag_is_one_value_on_the_device_and_cannot_be_captured() {
+    let Rig { stream, .. } = &rig();
+    let (two, pinned) = (stream.zeros(2).unwrap(), stream.context().pinned(1).unwrap());
+    let mut batch = Batch::new(stream);
+    refused(batch.run(|on| on.run_if(&two, |_| Ok(()))), Bounds, &["has 2"]);
+    refused(batch.run(|on| on.run_if(&pinned, |_| Ok(()))), InvalidHandle, &["flag"]);
+    let (flag, capture) = (two.slice(..1).unwrap(), stream.begin_capture().unwrap());
+    refused(batch.run(|on| on.run_if(flag, |_| Ok(()))), Capture, &["cannot be captured"]);
+    refused({ stream }.run_if(flag, |_| Ok(())), Capture, &["cannot be captured"]);
+    capture.finish().unwrap();
+}
+
+#[test]
+fn events_in_a_graph_order_the_host_and_other_streams() {
+    let Rig { stream, driver, .. } = &rig();
+    let context = stream.context();
+    let [before, after] = [(); 2].map(|()| context.new_stream().unwrap());
+    let [ready, done] = [(); 2].map(|()| context.new_event().unwrap());
+    let [mut input, mut output] = [(); 2].map(|()| stream.zeros::<u32>(1).unwrap());
+    let mut batch = Batch::new(stream);
+    stream.synchronize().unwrap();
+    for (value, route) in (1..).zip([Plain(NewShape), Built, Replayed(0), Replayed(0)]) {
+        driver.hold(before.as_raw());
+        before.fill(&mut input, value).and(before.record(&ready)).unwrap();
+        let report =
+            batch.run(|on| on.wait(&ready).and(on.copy(&input, &mut output)).and(on.record(&done)));
+        assert_eq!((report.unwrap().route(), done.is_done().unwrap()), (route, false));
+        after.wait(&done).unwrap();
+        driver.release(before.as_raw());
+        assert_eq!(after.download(&output).unwrap(), [value]);
+        assert!(done.is_done().unwrap());
+    }
+}
+
+#[test]
+fn events_that_a_graph_would_not_order_go_one_by_one() {
+    let Rig { stream, kernel, .. } = &rig();
+    let (event, mut batch) = (stream.context().new_event().unwrap(), Batch::new(stream));
+    let launch = |on: &mut Recorder<'_, '_>| record(on, kernel, one(), ());
+    for _ in 0..3 {
+        let both = batch.run(|on| launch(on).and(on.record(&event)).and(on.wait(&event)));
+        let nested = batch.run(|on| launch(on).and(on.join(launch, |on| on.record(&event))));
+        assert_eq!([both, nested].map(|it| it.unwrap().route()), [Plain(Events); 2]);
+    }
+}
