@@ -7,6 +7,7 @@ use std::fmt::Display;
 use std::io::Write;
 use std::sync::OnceLock;
 
+use crate::batch::Enqueuing;
 use crate::error::Result;
 use crate::stream::Stream;
 
@@ -106,6 +107,7 @@ impl Stream {
         if !self.is_observed() {
             return enqueue();
         }
+        let _enqueuing = switch().check.then(|| Enqueuing::begin(self)).transpose()?;
         self.log(&operation, kernel);
         if !switch().sync {
             return enqueue();

@@ -115,6 +115,15 @@ fn difference(now: &Recording, before: &Recording) -> Option<(Option<usize>, Str
     let text = match (now.entries.get(at), before.entries.get(at)) {
         (None, None) if same_attributes(&now.inherited, &before.inherited) => return None,
         (None, None) => return Some((None, "the stream's attributes have changed".to_owned())),
+        (Some(new), Some(old)) if !new.step.is_operation() && old.step.is_operation() => {
+            format!("is missing, and was `{}`", old.step)
+        }
+        (Some(new), Some(old)) if new.step.is_operation() && !old.step.is_operation() => {
+            format!("is `{}`, where there was the {}", new.step, old.step)
+        }
+        (Some(new), Some(old)) if !new.step.is_operation() => {
+            format!("comes after the {}, where there was the {}", new.step, old.step)
+        }
         (None, Some(old)) => format!("is missing, and was `{}`", old.step),
         (Some(new), None) => format!("is `{}`, where the run used to end", new.step),
         (Some(new), Some(old)) => match (&new.step, &old.step) {

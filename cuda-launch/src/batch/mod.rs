@@ -29,12 +29,14 @@ mod report;
 mod step;
 mod submit;
 mod topology;
+mod watched_streams;
 
 pub use explain::{Change, ChangedPart, Explanation};
 pub use recorder::Recorder;
 pub use report::{PlainReason, Report, Route};
 
 pub(crate) use helper_kernels::HelperKernels;
+pub(crate) use watched_streams::Enqueuing;
 
 use std::fmt;
 use std::panic::{Location, RefUnwindSafe, UnwindSafe};

@@ -7,6 +7,7 @@
 use std::panic::Location;
 use std::sync::atomic::Ordering;
 
+use super::watched_streams::Watch;
 use crate::debug;
 use crate::error::Result;
 use crate::stream::{Capture, Stream};
@@ -14,21 +15,23 @@ use crate::stream::{Capture, Stream};
 pub(super) struct OvertakingWatch<'s> {
     stream: &'s Stream,
     /// `None` once the watch has ended.
-    capture: Option<Capture<'s>>,
+    capture: Option<(Capture<'s>, Watch)>,
     run_at: &'static Location<'static>,
 }
 
 impl<'s> OvertakingWatch<'s> {
-    /// `None` with the switch off, and for a stream that cannot be captured now.
+    /// `None` with the switch off, and for a stream that cannot be captured now, or that another
+    /// thread is giving work to.
     pub(super) fn begin(stream: &'s Stream, run_at: &'static Location<'static>) -> Option<Self> {
-        let capture = (stream.0.is_observed && debug::switch().check)
-            .then(|| stream.begin_capture().ok())??;
+        let watch =
+            (stream.0.is_observed && debug::switch().check).then(|| Watch::begin(stream))??;
+        let capture = (stream.begin_capture().ok()?, watch);
         stream.0.shared.is_watched.store(true, Ordering::Relaxed);
         Some(Self { stream, capture: Some(capture), run_at })
     }
 
     pub(super) fn end(&mut self) -> Result<()> {
-        let Some(capture) = self.capture.take() else { return Ok(()) };
+        let Some((capture, _until_replayed)) = self.capture.take() else { return Ok(()) };
         let (graph, run_at) = (capture.finish(), self.run_at);
         self.stream.0.shared.is_watched.store(false, Ordering::Relaxed);
         let graph = graph.map_err(|error| {

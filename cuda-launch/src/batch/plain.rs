@@ -49,9 +49,11 @@ impl Recording {
         }))
     }
 
-    /// Logs the operations of a run that went as a graph.
+    /// Logs the operations of a run that went as a graph. A body is logged once, between two marks.
     pub(super) fn log(&self, stream: &Stream) {
-        for entry in &self.entries {
+        let is_told =
+            |entry: &&Entry| !matches!(entry.step, Step::Fork | Step::Branch | Step::Join);
+        for entry in self.entries.iter().filter(is_told) {
             let logged = self.with_operation(entry, |it| stream.log(&it, it.kernel()));
             logged.unwrap_or_else(|| stream.log(&entry.step, None));
         }

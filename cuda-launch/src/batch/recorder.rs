@@ -18,8 +18,8 @@ use crate::kernel::{Function, Launchable};
 use crate::memory::{Buffer, Lease, MemoryUser, RunMemory};
 use crate::stream::order::OpenRecording;
 use crate::stream::{
-    Arguments, Direction, Fill, FlagAddress, ForeignResult, Operation, Queue, SealedQueue, Stream,
-    Transfer, cannot_be_captured,
+    Arguments, Direction, Fill, FlagAddress, ForeignResult, Operation, Queue, Sealed, SealedQueue,
+    Stream, Transfer, cannot_be_captured,
 };
 use crate::sys;
 
@@ -46,7 +46,7 @@ pub struct Recorder<'r, 'env> {
     run: RunParts<'r>,
     /// The first error, which fails the run even if the closure ignores it.
     refusal: Option<Error>,
-    /// The forks, branches and bodies that have begun and not ended.
+    /// The forks, branches, bodies and captures that have begun and not ended.
     open_scopes: usize,
 }
 
@@ -194,7 +194,7 @@ impl<'env> Recorder<'_, 'env> {
                 )
             },
         );
-        self.note(recorded)
+        self.__note(recorded)
     }
 
     /// How far the run has followed the expected graph, if it still does, and the guards of cudarc's
@@ -205,7 +205,7 @@ impl<'env> Recorder<'_, 'env> {
         if self.open_scopes != 0 {
             return Err(error!(
                 BatchOrder,
-                "a panic in a branch or a loop was caught inside the run"
+                "a panic in a branch, a loop or foreign work was caught inside the run"
             ));
         }
         Ok((
@@ -228,7 +228,7 @@ impl<'env> Recorder<'_, 'env> {
         self.run.memory.temporaries.end_scope();
         self.open_scopes -= 1;
         end.into_iter().for_each(|end| self.writer.write(end, values));
-        self.note(outcome)
+        self.__note(outcome)
     }
 
     #[track_caller]
@@ -236,16 +236,18 @@ impl<'env> Recorder<'_, 'env> {
         &mut self,
         capture: impl FnOnce(&mut ForeignCaptures, &Stream) -> Result<Arc<ForeignWork>>,
     ) -> Result<()> {
+        self.open_scopes += 1;
         let work = self
             .check_uncaptured("foreign work in a batch")
             .and_then(|()| capture(self.run.foreign, self.stream));
+        self.open_scopes -= 1;
         match work {
             Ok(work) if work.nodes == 0 => {}
             Ok(work) => {
                 let values = [work.id, 0, 0];
                 self.writer.write(Step::Foreign(work), values);
             }
-            Err(error) => return self.note(Err(error)),
+            Err(error) => return self.__note(Err(error)),
         }
         Ok(())
     }
@@ -257,11 +259,11 @@ impl<'env> Recorder<'_, 'env> {
 
 impl<'env> SealedQueue<'env> for Recorder<'_, 'env> {
     #[inline]
-    fn memory_user(&self) -> MemoryUser<'_> {
+    fn __memory_user(&self) -> MemoryUser<'_> {
         self.sink.user
     }
 
-    unsafe fn submit(&mut self, operation: Operation<'_>) -> Result<()> {
+    unsafe fn __submit(&mut self, operation: Operation<'_>) -> Result<()> {
         let (step, values) = match operation {
             Operation::Copy(Transfer { from, to, bytes, direction }) => {
                 (Step::Copy(direction), [from, to, bytes as u64])
@@ -286,19 +288,19 @@ impl<'env> SealedQueue<'env> for Recorder<'_, 'env> {
     }
 
     #[inline(always)]
-    fn note(&mut self, outcome: Result<()>) -> Result<()> {
+    fn __note(&mut self, outcome: Result<()>) -> Result<()> {
         outcome.inspect_err(|error| _ = self.refusal.get_or_insert_with(|| error.clone()))
     }
 
-    fn fork(&mut self, branches: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
+    fn __fork(&mut self, _: Sealed, branches: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
         self.scope((Step::Fork, Some(Step::Join)), [0; 3], branches)
     }
 
-    fn branch(&mut self, work: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
+    fn __branch(&mut self, _: Sealed, work: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
         self.scope((Step::Branch, None), [0; 3], work)
     }
 
-    fn repeat(
+    fn __repeat(
         &mut self,
         flag: FlagAddress,
         most: Option<u32>,

@@ -46,7 +46,7 @@ impl Report {
     }
 }
 
-/// How the launches of a batch reached the stream.
+/// How the launches of a batch reached the stream. [`Report`] has an example.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Route {
@@ -58,7 +58,7 @@ pub enum Route {
     Replayed(usize),
 }
 
-/// Why a batch launched one by one.
+/// Why a batch launched one by one. [`Report`] has an example.
 ///
 /// The *shape* of a run is its operations in order, with each launch's kernel and attributes, and the
 /// stream's attributes. Arguments, grids, blocks, shared memory and addresses are not part of it.

@@ -25,7 +25,7 @@ pub(crate) fn copy<'env, T>(
             ));
         }
     };
-    let user = queue.memory_user();
+    let user = queue.__memory_user();
     let transfer = Transfer {
         from: from.address_for(user)?,
         to: to.address_for(user)?,
@@ -33,8 +33,8 @@ pub(crate) fn copy<'env, T>(
         direction,
     };
     let sent = submit_unless_empty(queue, transfer.bytes, Operation::Copy(transfer));
-    from.note_transfer(queue.memory_user(), Access::Read);
-    to.note_transfer(queue.memory_user(), Access::Write);
+    from.note_transfer(queue.__memory_user(), Access::Read);
+    to.note_transfer(queue.__memory_user(), Access::Write);
     sent
 }
 
@@ -45,7 +45,7 @@ pub(crate) fn upload<'env, T: Plain>(
 ) -> Result<()> {
     same_length(from.len(), to.len)?;
     to.check_on_device("upload into")?;
-    let (address, bytes) = (to.address_for(queue.memory_user())?, bytes_of_values(from));
+    let (address, bytes) = (to.address_for(queue.__memory_user())?, bytes_of_values(from));
     submit_unless_empty(queue, bytes.len(), Operation::Upload { to: address, bytes })
 }
 
@@ -72,7 +72,7 @@ fn fill_with_pattern<'env>(
     pattern: &[u8],
 ) -> Result<()> {
     memory.check_on_device("fill")?;
-    let (start, total) = (memory.address_for(queue.memory_user())?, memory.len);
+    let (start, total) = (memory.address_for(queue.__memory_user())?, memory.len);
     let divides =
         |&width: &usize| pattern.len().is_multiple_of(width) && start.is_multiple_of(width as u64);
     let width = [4, 2].into_iter().find(divides).unwrap_or(1);
@@ -105,13 +105,13 @@ fn submit_unless_empty<'env>(
     bytes: usize,
     operation: Operation<'_>,
 ) -> Result<()> {
-    let MemoryUser { stream, run } = queue.memory_user();
+    let MemoryUser { stream, run } = queue.__memory_user();
     match (bytes, run) {
         (0, None) => stream.check_order("a copy or a fill"),
         (0, Some(_)) => Ok(()),
         // SAFETY: the ranges lie inside slices that this queue may use, and their memory is neither
         // freed nor reused before the queue's work is done.
-        _ => unsafe { queue.submit(operation) },
+        _ => unsafe { queue.__submit(operation) },
     }
 }
 

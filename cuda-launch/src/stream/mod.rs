@@ -26,6 +26,7 @@ pub(crate) use enqueue::cannot_be_captured;
 pub(crate) use event_state::EventState;
 pub(crate) use future::{Awaited, Poller};
 pub(crate) use operation::{Arguments, Direction, Fill, Launch, Operation, Transfer};
+pub(crate) use queue::Sealed;
 pub(crate) use queue::sealed::Queue as SealedQueue;
 pub(crate) use queue::{FlagAddress, ForeignResult};
 pub(crate) use raw_graph::{Executable, Template};

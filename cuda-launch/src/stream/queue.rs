@@ -8,6 +8,7 @@ use super::{Event, Operation, Timing};
 use crate::args::Args;
 use crate::args::values::Plain;
 use crate::config::LaunchConfig;
+use crate::context::Context;
 use crate::error::{Error, Result, error};
 use crate::kernel::Launchable;
 use crate::memory::{Buffer, MemoryUser, Slice, SliceMut, commands};
@@ -39,6 +40,11 @@ pub(crate) type ForeignResult = Result<(), Box<dyn StdError + Send + Sync>>;
 /// The lifetime is how long cudarc's memory must live if it is passed to a launch. On a recorder,
 /// any error but that of an allocation fails the whole run, even if the closure ignores it.
 pub trait Queue<'env>: sealed::Queue<'env> {
+    /// The context in which the work runs.
+    fn context(&self) -> &Context {
+        self.__memory_user().stream.context()
+    }
+
     /// As [`Stream::launch`](crate::Stream::launch).
     ///
     /// # Errors
@@ -95,7 +101,7 @@ pub trait Queue<'env>: sealed::Queue<'env> {
         to: impl Into<SliceMut<'a, T>>,
     ) -> Result<()> {
         let outcome = commands::upload(self, from, to.into().0);
-        self.note(outcome)
+        self.__note(outcome)
     }
 
     /// As [`Stream::copy`](crate::Stream::copy). This is also how a step downloads: into a
@@ -111,7 +117,7 @@ pub trait Queue<'env>: sealed::Queue<'env> {
         to: impl Into<SliceMut<'b, T>>,
     ) -> Result<()> {
         let outcome = commands::copy(self, from.into(), to.into().0);
-        self.note(outcome)
+        self.__note(outcome)
     }
 
     /// As [`Stream::fill`](crate::Stream::fill).
@@ -121,7 +127,7 @@ pub trait Queue<'env>: sealed::Queue<'env> {
     /// If the memory is pinned or of another context.
     fn fill<'a, T: Plain>(&mut self, memory: impl Into<SliceMut<'a, T>>, value: T) -> Result<()> {
         let outcome = commands::fill(self, memory.into().0, value);
-        self.note(outcome)
+        self.__note(outcome)
     }
 
     /// As [`Stream::fill_zero`](crate::Stream::fill_zero).
@@ -131,7 +137,7 @@ pub trait Queue<'env>: sealed::Queue<'env> {
     /// As for [`fill`](Self::fill).
     fn fill_zero<'a, T: Plain>(&mut self, memory: impl Into<SliceMut<'a, T>>) -> Result<()> {
         let outcome = commands::fill_zero(self, memory.into().0);
-        self.note(outcome)
+        self.__note(outcome)
     }
 
     /// As [`Stream::record`](crate::Stream::record).
@@ -140,13 +146,13 @@ pub trait Queue<'env>: sealed::Queue<'env> {
     ///
     /// If the event is of another context.
     fn record<T: Timing>(&mut self, event: &Event<T>) -> Result<()> {
-        let (its, streams) = (event.context().id(), self.memory_user().stream.context().id());
+        let (its, streams) = (event.context().id(), self.context().id());
         let outcome = match its == streams {
             // SAFETY: the operation names no memory.
-            true => unsafe { self.submit(Operation::Record(&event.state)) },
+            true => unsafe { self.__submit(Operation::Record(&event.state)) },
             false => Err(Error::wrong_context("the event", its, streams)),
         };
-        self.note(outcome)
+        self.__note(outcome)
     }
 
     /// As [`Stream::wait`](crate::Stream::wait).
@@ -155,13 +161,13 @@ pub trait Queue<'env>: sealed::Queue<'env> {
     ///
     /// If the event is of another driver, or as for [`Stream::wait`](crate::Stream::wait).
     fn wait<T: Timing>(&mut self, event: &Event<T>) -> Result<()> {
-        let (its, streams) = (event.context(), self.memory_user().stream.context());
+        let (its, streams) = (event.context(), self.context());
         let outcome = match its.device().driver().is_same_library(streams.device().driver()) {
             // SAFETY: the operation names no memory.
-            true => unsafe { self.submit(Operation::Wait(&event.state)) },
+            true => unsafe { self.__submit(Operation::Wait(&event.state)) },
             false => Err(Error::wrong_context("the event", its.id(), streams.id())),
         };
-        self.note(outcome)
+        self.__note(outcome)
     }
 
     /// Has another library enqueue work, in order with the rest. `enqueue` gets a raw stream, with
@@ -241,7 +247,9 @@ pub trait Queue<'env>: sealed::Queue<'env> {
         first: impl FnOnce(&mut Self) -> Result<()>,
         second: impl FnOnce(&mut Self) -> Result<()>,
     ) -> Result<()> {
-        self.fork(|queue| queue.branch(first).and_then(|()| queue.branch(second)))
+        self.__fork(Sealed(()), |queue| {
+            queue.__branch(Sealed(()), first).and_then(|()| queue.__branch(Sealed(()), second))
+        })
     }
 
     /// As [`join`](Self::join), with a branch for each of `jobs`. At most 8 run side by side.
@@ -264,7 +272,9 @@ pub trait Queue<'env>: sealed::Queue<'env> {
         jobs: impl IntoIterator<Item = J>,
         run: impl Fn(&mut Self, J) -> Result<()>,
     ) -> Result<()> {
-        self.fork(|queue| jobs.into_iter().try_for_each(|job| queue.branch(|on| run(on, job))))
+        self.__fork(Sealed(()), |queue| {
+            jobs.into_iter().try_for_each(|job| queue.__branch(Sealed(()), |on| run(on, job)))
+        })
     }
 
     /// Repeats `body` while the one value in `flag` is not zero, and at most `most` times. The flag
@@ -297,9 +307,9 @@ pub trait Queue<'env>: sealed::Queue<'env> {
         mut body: impl FnMut(&mut Self, &mut SliceMut<'f, u32>) -> Result<()>,
     ) -> Result<()> {
         let mut flag = flag.into();
-        let outcome = flag_address(self.memory_user(), flag.0)
-            .and_then(|address| self.repeat(address, Some(most), |on| body(on, &mut flag)));
-        self.note(outcome)
+        let outcome = flag_address(self.__memory_user(), flag.0)
+            .and_then(|address| self.__repeat(address, Some(most), |on| body(on, &mut flag)));
+        self.__note(outcome)
     }
 
     /// Runs `body` only if the one value in `flag` is not zero by then. A batch always calls the
@@ -315,9 +325,9 @@ pub trait Queue<'env>: sealed::Queue<'env> {
     ) -> Result<()> {
         let mut body = Some(body);
         let once = |on: &mut Self| body.take().map_or(Ok(()), |body| body(on));
-        let outcome = flag_address(self.memory_user(), flag.into())
-            .and_then(|address| self.repeat(address, None, once));
-        self.note(outcome)
+        let outcome = flag_address(self.__memory_user(), flag.into())
+            .and_then(|address| self.__repeat(address, None, once));
+        self.__note(outcome)
     }
 }
 
@@ -335,40 +345,49 @@ fn flag_address(user: MemoryUser<'_>, flag: Slice<'_, u32>) -> Result<FlagAddres
 }
 
 pub(crate) mod sealed {
-    use super::{MemoryUser, Operation, Result};
+    use super::{MemoryUser, Operation, Result, Sealed};
 
-    /// The parts in which a stream and a recorder differ.
+    /// The parts in which a stream and a recorder differ. Code that is generic over a queue sees
+    /// these methods, so their names keep out of its way.
     pub trait Queue<'env>: Sized {
         #[doc(hidden)]
-        fn memory_user(&self) -> MemoryUser<'_>;
+        fn __memory_user(&self) -> MemoryUser<'_>;
 
         /// # Safety
         ///
         /// As for `Stream::enqueue`.
         #[doc(hidden)]
-        unsafe fn submit(&mut self, operation: Operation<'_>) -> Result<()>;
+        unsafe fn __submit(&mut self, operation: Operation<'_>) -> Result<()>;
 
         /// Passes an outcome on. A recorder remembers an error, which fails its run.
         #[doc(hidden)]
-        fn note(&mut self, outcome: Result<()>) -> Result<()> {
+        fn __note(&mut self, outcome: Result<()>) -> Result<()> {
             outcome
         }
 
-        /// Runs `branches`, which calls `branch` for each and enqueues nothing else.
+        /// Runs `branches`, which calls `__branch` for each and enqueues nothing else.
         #[doc(hidden)]
-        fn fork(&mut self, branches: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
+        fn __fork(
+            &mut self,
+            _: Sealed,
+            branches: impl FnOnce(&mut Self) -> Result<()>,
+        ) -> Result<()> {
             branches(self)
         }
 
         #[doc(hidden)]
-        fn branch(&mut self, work: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
+        fn __branch(
+            &mut self,
+            _: Sealed,
+            work: impl FnOnce(&mut Self) -> Result<()>,
+        ) -> Result<()> {
             work(self)
         }
 
         /// A loop of at most `most` iterations, or without a number a condition. `flag` is the
         /// address of a `u32` that the caller has borrowed and this queue may use.
         #[doc(hidden)]
-        fn repeat(
+        fn __repeat(
             &mut self,
             flag: super::FlagAddress,
             most: Option<u32>,
@@ -376,6 +395,10 @@ pub(crate) mod sealed {
         ) -> Result<()>;
     }
 }
+
+/// An argument that only this crate can make, for methods that others must not call.
+#[derive(Clone, Copy, Debug)]
+pub struct Sealed(());
 
 /// The address of a loop's flag. Public only so that a sealed trait can name it.
 #[derive(Clone, Copy, Debug)]

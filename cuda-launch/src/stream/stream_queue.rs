@@ -40,16 +40,16 @@ pub(crate) fn foreign_failure(cause: Box<dyn StdError + Send + Sync>) -> Error {
 }
 
 impl<'env> sealed::Queue<'env> for &'env Stream {
-    fn memory_user(&self) -> MemoryUser<'_> {
+    fn __memory_user(&self) -> MemoryUser<'_> {
         self.as_user()
     }
 
-    unsafe fn submit(&mut self, operation: Operation<'_>) -> Result<()> {
+    unsafe fn __submit(&mut self, operation: Operation<'_>) -> Result<()> {
         // SAFETY: the caller vouches for the operation.
         unsafe { self.enqueue(operation) }
     }
 
-    fn repeat(
+    fn __repeat(
         &mut self,
         flag: FlagAddress,
         most: Option<u32>,

@@ -171,7 +171,7 @@ impl Tools {
         let block = (8 * rest.u32(1..5), rest.u32(1..4), rest.u32(1..3));
         let shared = rest.choice([0, 0, 512, 70_000]).unwrap();
         let mut config = LaunchConfig::new(grid, block).shared::<u8>(shared);
-        let device = self.stream.context().device();
+        let device = on.context().device();
         for attribute in attributes {
             config = match attribute {
                 0..=3 => config.pdl(),

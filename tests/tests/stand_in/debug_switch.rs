@@ -1,6 +1,8 @@
 //! `CUDA_LAUNCH_DEBUG`. A process reads it once, so each test runs itself again in a child.
 
 use std::process::Command;
+use std::thread;
+use std::time::Duration;
 
 use cuda_launch::PlainReason::DebugSwitch;
 use cuda_launch::Route::{Plain, Replayed};
@@ -137,6 +139,36 @@ fn check_reports_work_that_overtakes_a_batch_and_still_runs_it() {
         assert!(check.contains(file!()) && check.contains("Queue::foreign"), "{check}");
         assert_eq!((with_sync, off), (check, String::new()));
     });
+}
+
+#[test]
+fn check_holds_back_the_work_of_other_threads_until_the_closure_ends() {
+    let body = |Rig { stream, .. }: &Rig| {
+        let (device, mut pinned) =
+            (stream.upload(&[7u32]).unwrap(), stream.context().pinned(1).unwrap());
+        let mut download = || {
+            stream.copy(&device, &mut pinned)?;
+            pinned.read().map(|values| values[0])
+        };
+        let mut batch = Batch::new(stream);
+        let waited_for = batch
+            .run(|_| thread::scope(|scope| scope.spawn(&mut download).join().unwrap().map(drop)));
+        refused(waited_for, ErrorKind::BatchOrder, &["CUDA_LAUNCH_DEBUG=check", "another thread"]);
+        thread::scope(|scope| {
+            let mut other = None;
+            let run = batch.run(|_| {
+                other = Some(scope.spawn(download));
+                // Long enough for it to try its copy. The result is the same if it comes later.
+                thread::sleep(Duration::from_millis(50));
+                Ok(())
+            });
+            assert_eq!(
+                (run.unwrap().operations(), other.unwrap().join().unwrap().unwrap()),
+                (0, 7)
+            );
+        });
+    };
+    with_switch(["check"], body, |[errors]| assert_eq!(errors, ""));
 }
 
 #[test]

@@ -74,6 +74,21 @@ fn a_new_shape_names_the_first_operation_that_differs() {
 }
 
 #[test]
+fn a_branch_that_grows_or_shrinks_is_told_by_its_operations() {
+    let Rig { stream, kernel, .. } = &rig();
+    let mut batch = Batch::new(stream);
+    let texts = [2, 1, 3].map(|count| {
+        let branch = |on: &mut Recorder<'_, '_>, count| {
+            (0..count).try_for_each(|_| record(on, kernel, one(), ()))
+        };
+        batch.run(|on| on.join_all([2, count], branch)).unwrap();
+        batch.explain().unwrap().to_string()
+    });
+    assert!(texts[1].ends_with("operation 3 is missing, and was `k`"), "{texts:?}");
+    assert!(texts[2].ends_with("3 is `k`, where there was the end of branches"), "{texts:?}");
+}
+
+#[test]
 fn each_refused_shape_keeps_its_own_reason() {
     let Rig { stream, kernel, driver } = &rig();
     let mut batch = Batch::new(stream);

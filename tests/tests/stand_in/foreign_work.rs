@@ -96,6 +96,28 @@ fn work_that_waits_fails_or_panics_leaves_nothing_enqueued() {
 }
 
 #[test]
+fn a_panic_that_is_caught_inside_the_run_still_fails_it() {
+    let rig = &rig();
+    for in_branch in [false, true] {
+        let run = Batch::new(&rig.stream).run(|on| {
+            record(on, &rig.kernel, blocks(1), ())?;
+            let panic = || std::panic::resume_unwind(Box::new(()));
+            let caught = catch_unwind(AssertUnwindSafe(|| match in_branch {
+                true => on.join(|_| Ok(()), |_| panic()),
+                // SAFETY: the stand-in runs no kernel.
+                false => unsafe {
+                    on.foreign(|raw| theirs(rig, raw, blocks(2)).map(|()| drop(panic())))
+                },
+            }));
+            assert!(caught.is_err());
+            Ok(())
+        });
+        refused(run, cuda_launch::ErrorKind::BatchOrder, &["a panic in"]);
+        assert!(grids(rig).is_empty());
+    }
+}
+
+#[test]
 fn a_driver_error_in_foreign_work_keeps_its_code_and_a_fault_stays_one() {
     let rig = &rig();
     let (mut batch, value) = (Batch::new(&rig.stream), rig.stream.zeros::<u32>(1).unwrap());
