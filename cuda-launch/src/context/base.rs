@@ -7,7 +7,7 @@
 use std::sync::Mutex;
 
 use crate::config::Handle;
-use crate::driver::{Device, Driver, Keeper, output, with_current, with_relaxed_mode};
+use crate::driver::{Device, Driver, Keeper, enter, output};
 use crate::error::Result;
 use crate::sync::lock;
 use crate::sys::{self, Api, CallError};
@@ -38,9 +38,8 @@ impl ContextBase {
 
     /// Makes driver calls with the context current, and without spoiling any capture.
     pub(crate) fn enter<R>(&self, work: impl FnOnce(&Api) -> Result<R>) -> Result<R> {
-        let api = self.driver.api();
         // SAFETY: the context outlives this value, by the contract of `new`.
-        unsafe { with_current(api, self.handle.0, || with_relaxed_mode(api, || work(api))) }
+        unsafe { enter(self.driver.api(), self.handle.0, work) }
     }
 
     /// As [`enter`](Self::enter), for a single call.

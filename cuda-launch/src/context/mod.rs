@@ -22,7 +22,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 
 use crate::config::{ContextId, Handle};
-use crate::driver::{Device, Driver, Keeper, with_current, with_relaxed_mode};
+use crate::driver::{Device, Driver, Keeper, enter, with_current};
 use crate::error::{Result, error};
 use crate::limits::ContextLimits;
 use crate::stream::order;
@@ -213,9 +213,8 @@ impl Context {
     /// Makes driver calls with this context current, and without spoiling any capture.
     #[inline]
     pub(crate) fn enter<R>(&self, work: impl FnOnce(&Api) -> Result<R>) -> Result<R> {
-        let api = self.api();
         // SAFETY: the context is retained, or live by the contract of `from_raw`.
-        unsafe { with_current(api, self.as_raw(), || with_relaxed_mode(api, || work(api))) }
+        unsafe { enter(self.api(), self.as_raw(), work) }
     }
 
     /// As [`enter`](Self::enter), for a single call.

@@ -1,6 +1,8 @@
 //! Helpers for calling the driver.
 #![allow(unsafe_code)]
 
+use std::cell::Cell;
+
 use crate::error::Result;
 use crate::sys::{self, Api, CUresult, CallError};
 
@@ -43,6 +45,8 @@ pub(crate) unsafe fn with_current<R>(
     context: sys::CUcontext,
     work: impl FnOnce() -> Result<R>,
 ) -> Result<R> {
+    // `work` may be the user's, and change the thread's context or mode.
+    let work = || with_entered(std::ptr::null_mut(), work);
     // SAFETY: the output is a local.
     if output(|current| unsafe { api.cuCtxGetCurrent(current) })? == context {
         return work();
@@ -51,6 +55,45 @@ pub(crate) unsafe fn with_current<R>(
     unsafe { api.cuCtxPushCurrent_v2(context)? };
     // SAFETY: this undoes the push above, and the output is a local.
     then_restore(work, || output(|popped| unsafe { api.cuCtxPopCurrent_v2(popped) }).map(drop))
+}
+
+/// Runs this crate's own driver calls with `context` current and in the relaxed capture mode. Inside
+/// another such call for the same context, that costs nothing.
+///
+/// # Safety
+///
+/// `context` is live.
+#[inline]
+pub(crate) unsafe fn enter<R>(
+    api: &Api,
+    context: sys::CUcontext,
+    work: impl FnOnce(&Api) -> Result<R>,
+) -> Result<R> {
+    if ENTERED.get() == context {
+        return work(api);
+    }
+    let marked = || with_entered(context, || work(api));
+    // SAFETY: the caller keeps the context alive.
+    unsafe { with_current(api, context, || with_relaxed_mode(api, marked)) }
+}
+
+thread_local! {
+    /// The context that an `enter` under way has made current, or null.
+    static ENTERED: Cell<sys::CUcontext> = const { Cell::new(std::ptr::null_mut()) };
+}
+
+#[inline]
+fn with_entered<R>(context: sys::CUcontext, work: impl FnOnce() -> R) -> R {
+    struct Restore(sys::CUcontext);
+
+    impl Drop for Restore {
+        fn drop(&mut self) {
+            ENTERED.set(self.0);
+        }
+    }
+
+    let _restore = Restore(ENTERED.replace(context));
+    work()
 }
 
 /// Runs `work` with this thread in the relaxed capture mode. In any other mode, allocating,

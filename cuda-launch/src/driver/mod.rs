@@ -8,7 +8,9 @@ mod log;
 
 pub use device::Device;
 
-pub(crate) use calls::{UNKNOWN_QUERY, none_if, output, unsigned, with_current, with_relaxed_mode};
+#[cfg(feature = "cudarc")]
+pub(crate) use calls::with_relaxed_mode;
+pub(crate) use calls::{UNKNOWN_QUERY, enter, none_if, output, unsigned, with_current};
 pub(crate) use keeper::Keeper;
 pub(crate) use log::explain_failure;
 
