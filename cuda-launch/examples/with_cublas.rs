@@ -24,7 +24,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     let workspace = stream.zeros::<u8>(32 << 20)?;
     let room = workspace.as_ptr().as_raw() as *mut _;
 
-    let is_diagonal = |index: usize| index % (SIDE + 1) == 0;
+    let is_diagonal = |index: usize| index.is_multiple_of(SIDE + 1);
     let doubling =
         Vec::from_iter((0..LEN).map(|index| if is_diagonal(index) { 2.0f32 } else { 0.0 }));
     let (doubling, mut state) = (stream.upload(&doubling)?, stream.upload(&[1.0f32; LEN])?);

@@ -11,7 +11,7 @@ use super::step::Step;
 use super::{Changes, Report};
 use crate::config::{Attribute, Feature};
 use crate::driver::output;
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::stream::{EventState, Executable, Stream, Template};
 use crate::sys::Api;
 
@@ -120,36 +120,26 @@ impl Built {
     ///
     /// The graph was built for this stream from a recording of this shape. The stream's context is
     /// current, its gate is held and it is not captured.
-    unsafe fn patch(
-        &mut self,
+    unsafe fn patch_from_host(
+        &self,
         api: &Api,
         stream: &Stream,
         recording: &Recording,
-        work: &Workload,
     ) -> Result<()> {
         let (graph, mut room) = (self.executable.as_raw(), Pointers::new());
-        if work.has_host_only {
-            for (index, (&changes, step)) in
-                recording.changes().iter().zip(recording.steps()).enumerate()
-            {
-                if !changes.is_empty()
-                    && !(self.is_updatable(index) && device_can_patch(step, changes))
-                {
-                    // SAFETY: the caller vouches for the recording and the context.
-                    unsafe {
-                        self.nodes.patch(stream.context(), graph, recording, index, &mut room)?
-                    };
-                }
+        for (index, (&changes, step)) in
+            recording.changes().iter().zip(recording.steps()).enumerate()
+        {
+            let is_for_device = self.is_updatable(index) && device_can_patch(step, changes);
+            if !changes.is_empty() && !is_for_device {
+                // SAFETY: the caller vouches for the recording and the context.
+                unsafe { self.nodes.patch(stream.context(), graph, recording, index, &mut room)? };
             }
         }
-        if let Some(patcher) = &mut self.patcher {
-            // SAFETY: both handles are live, and the caller vouches for the stream and the recording.
-            unsafe {
-                if work.has_host_only {
-                    api.cuGraphUpload(graph, stream.as_raw())?;
-                }
-                patcher.write_list(api, (work.nodes > 0).then(|| recording.words()))?;
-            }
+        if self.patcher.is_some() {
+            // The device's patches are to follow the host's, and not be overwritten by them.
+            // SAFETY: both handles are live, and the caller vouches for the stream.
+            unsafe { api.cuGraphUpload(graph, stream.as_raw())? };
         }
         Ok(())
     }
@@ -186,16 +176,24 @@ impl BatchGraph {
                 return Ok(Outcome::Captured);
             }
         }
+        if let Some(patcher) = built.patcher.as_mut().filter(|_| work.nodes > 0) {
+            match patcher.upload_list(recording) {
+                Err(error) if error.kind() == ErrorKind::Capture => return Ok(Outcome::Captured),
+                Err(error) => return Ok(Outcome::Stale(error)),
+                Ok(()) => {}
+            }
+        }
         let outcome =
             stream.if_uncaptured(&Vec::from_iter(events.iter().map(|it| &**it)), |api| {
-                // SAFETY: the graph is this recording's, and `if_uncaptured` vouches for the stream.
-                if let Err(error) = unsafe { built.patch(api, stream, recording, &work) } {
+                if work.has_host_only
+// SAFETY: the graph is this recording's, and `if_uncaptured` vouches for the stream.
+&& let Err(error) = unsafe { built.patch_from_host(api, stream, recording) }
+                {
                     return Ok(Outcome::Stale(error));
                 }
                 // SAFETY: the caller vouches for the operations, which the graph now holds.
                 unsafe { built.executable.launch(stream.as_raw())? };
                 recording.forget_changes(last_patches);
-                built.patcher.iter_mut().for_each(DevicePatcher::note_launch);
                 for step in recording.steps().take_while(|_| !events.is_empty()) {
                     if let Step::Record(event) = step {
                         event.note_recorded(None);

@@ -60,8 +60,8 @@ impl HelperKernels {
                 )
             })?;
             let module = HelperModule { handle: Handle(handle), base: base.clone() };
-            // SAFETY: the module is live, the name ends in a NUL, and the output is a local.
             let get = |name: &CStr| {
+                // SAFETY: the module is live, the name ends in a NUL, and the output is a local.
                 output(|raw| unsafe { api.cuModuleGetFunction(raw, handle, name.as_ptr()) })
             };
             let (patch, test_flag) = (get(c"cuda_launch_patch")?, get(c"cuda_launch_test_flag")?);

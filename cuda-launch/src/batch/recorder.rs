@@ -51,7 +51,7 @@ pub struct Recorder<'r, 'env> {
 }
 
 // A shared reference gives access to nothing that could be half changed.
-impl RefUnwindSafe for Recorder<'_, '_> {}
+impl<'r, 'env> RefUnwindSafe for Recorder<'r, 'env> {}
 
 /// What a run borrows from its batch.
 pub(super) struct RunParts<'r> {
@@ -149,7 +149,7 @@ impl<'r, 'env: 'r> Recorder<'r, 'env> {
     }
 }
 
-impl<'env> Recorder<'_, 'env> {
+impl<'r, 'env> Recorder<'r, 'env> {
     /// As [`Stream::launch`]: checked now, and enqueued when the closure returns.
     ///
     /// # Errors

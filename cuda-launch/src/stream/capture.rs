@@ -245,7 +245,7 @@ impl Drop for Capture<'_> {
     }
 }
 
-impl fmt::Debug for Capture<'_> {
+impl<'s> fmt::Debug for Capture<'s> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "Capture({:?})", self.stream)
     }

@@ -37,8 +37,8 @@ impl Template {
     }
 
     pub(crate) fn node_count(&self) -> Result<usize> {
-        // SAFETY: the graph is live, and a null list asks for the count alone.
         self.context.call(|api| {
+            // SAFETY: the graph is live, and a null list asks for the count alone.
             output(|count| unsafe { api.cuGraphGetNodes(self.as_raw(), ptr::null_mut(), count) })
         })
     }

@@ -16,8 +16,8 @@ impl Stream {
     /// If the context is lost.
     #[doc(alias = "cuStreamGetPriority")]
     pub fn priority(&self) -> Result<i32> {
-        // SAFETY: the stream is live, and the output is a local.
         self.gated(|api| {
+            // SAFETY: the stream is live, and the output is a local.
             Ok(output(|value| unsafe { api.cuStreamGetPriority(self.as_raw(), value) })?)
         })
     }
