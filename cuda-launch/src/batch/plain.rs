@@ -4,31 +4,40 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use smallvec::SmallVec;
-
 use super::recording::{Entry, Pointers, Recording};
-use super::step::Step;
-use crate::config::MAX_ATTRIBUTES;
+use super::step::{LaunchStep, Step};
 use crate::driver::Keeper;
 use crate::error::Result;
 use crate::stream::{Fill, FlagAddress, Launch, Operation, Stream, Transfer, cannot_be_captured};
 
 impl Recording {
+    /// An entry as a launch. The driver may write into attributes, so they are copied.
+    #[inline]
+    fn launch<'a>(
+        &'a self,
+        entry: &Entry,
+        step: &'a LaunchStep,
+        attributes: &'a mut Vec<crate::sys::CUlaunchAttribute>,
+        room: &'a mut Pointers,
+    ) -> Launch<'a> {
+        self.attributes(step).clone_into(attributes);
+        Launch {
+            function: &step.function,
+            geometry: self.geometry(entry),
+            attributes,
+            arguments: self.arguments(step, room),
+            events: &step.events,
+            caller: entry.caller,
+        }
+    }
+
     /// Calls `then` with the operation of an entry. `None` for an entry that is not one of those.
     fn with_operation<R>(&self, entry: &Entry, then: impl FnOnce(Operation<'_>) -> R) -> Option<R> {
         let [first, second, third] = self.values(entry);
-        let (mut attributes, mut room) = (SmallVec::<[_; MAX_ATTRIBUTES]>::new(), Pointers::new());
+        let (mut attributes, mut room) = (Vec::new(), Pointers::new());
         Some(then(match &entry.step {
-            Step::Launch(launch) => {
-                attributes.extend_from_slice(self.attributes(launch));
-                Operation::Launch(Launch {
-                    function: &launch.function,
-                    geometry: self.geometry(entry),
-                    attributes: &mut attributes,
-                    arguments: self.arguments(launch, &mut room),
-                    events: &launch.events,
-                    caller: entry.caller,
-                })
+            Step::Launch(step) => {
+                Operation::Launch(self.launch(entry, step, &mut attributes, &mut room))
             }
             &Step::Copy(direction) => Operation::Copy(Transfer {
                 from: first,
@@ -102,6 +111,14 @@ impl Recording {
         while let Some(index) = range.next() {
             let entry = &self.entries[index];
             match &entry.step {
+                Step::Launch(launch)
+                    if launch.events.is_empty() && stream.takes_launches_in_bulk() =>
+                {
+                    // SAFETY: the caller vouches for the launches.
+                    let count = unsafe { self.enqueue_launches(stream, index..range.end, done)? };
+                    range.start = index + count;
+                    continue;
+                }
                 Step::Loop { .. } => {
                     let ([flag, most, _], end) = (self.values(entry), self.end_of_loop(index));
                     for _ in 0..most {
@@ -140,6 +157,34 @@ impl Recording {
             *done += usize::from(entry.step.is_operation());
         }
         Ok(())
+    }
+
+    /// Enqueues the launches without events with which `range` begins, and counts them. They pass the
+    /// stream's gate together, since taking a lock right after a launch is slow.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Recording::enqueue_one_by_one`], and the stream takes launches in bulk.
+    unsafe fn enqueue_launches(
+        &self,
+        stream: &Stream,
+        range: Range<usize>,
+        done: &mut usize,
+    ) -> Result<usize> {
+        let (before, mut attributes, mut room) = (*done, Vec::new(), Pointers::new());
+        stream.gated(|_| {
+            for entry in &self.entries[range] {
+                let Some(step) = entry.step.as_launch().filter(|it| it.events.is_empty()) else {
+                    break;
+                };
+                let mut launch = self.launch(entry, step, &mut attributes, &mut room);
+                // SAFETY: the caller vouches for the launch, and the gate is held.
+                unsafe { stream.submit_launch(&mut launch) }
+                    .map_err(|error| step.function.with_kernel_name(error))?;
+                *done += 1;
+            }
+            Ok(*done - before)
+        })
     }
 
     /// The index of the `EndLoop` of the `Loop` at `start`.

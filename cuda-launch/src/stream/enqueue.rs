@@ -1,15 +1,15 @@
 //! The one place where an operation enters a stream.
 //!
 //! The rules that hold for every operation live here: it must not overtake a batch, race with a
-//! capture or spoil one, and the debug switch gets to see it. Only a warm launch goes around this,
-//! when none of them applies.
+//! capture or spoil one, and the debug switch gets to see it. Only launches go around this, where
+//! they need none of it but the gate: a warm launch, and a batch's launches that go one by one.
 #![allow(unsafe_code)]
 
 use std::ptr;
 use std::sync::Arc;
 
 use super::gate::{Gate, Relation};
-use super::operation::{Direction, Fill, Launch, Operation, Transfer};
+use super::operation::{Direction, Fill, Operation, Transfer};
 use super::{EventState, Stream, order};
 use crate::error::{Error, Result, error};
 use crate::sys::{self, Api, CallError};
@@ -45,13 +45,6 @@ impl Stream {
     /// As for [`Stream::enqueue`].
     unsafe fn send(&self, operation: &mut Operation<'_>) -> Result<()> {
         let (shared, raw) = (&self.0.shared, self.as_raw());
-        if let Operation::Launch(launch @ Launch { events: [], .. }) = operation
-            && !self.is_legacy()
-        {
-            // SAFETY: the caller vouches for the kernel, and the gate is held. A launch makes its
-            // own context current where it must, and spoils no capture of another stream.
-            return shared.gate.call(|_| unsafe { self.submit_launch(launch) });
-        }
         self.context().enter(|api| {
             // Work in the legacy stream would spoil the capture of any stream that it waits for.
             if self.is_legacy() {
@@ -169,6 +162,12 @@ impl Stream {
     ) -> Result<R> {
         self.check_order(what)?;
         self.if_uncaptured(&[], work)?.ok_or_else(|| cannot_be_captured(what))
+    }
+
+    /// Whether the gate is the only rule of [`enqueue`](Self::enqueue) that applies to a batch's
+    /// launches without events.
+    pub(crate) fn takes_launches_in_bulk(&self) -> bool {
+        !self.is_observed() && !self.is_legacy()
     }
 
     pub(crate) fn check_uncaptured(&self, what: &str) -> Result<()> {

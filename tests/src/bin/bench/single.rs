@@ -12,7 +12,7 @@ use crate::timing::{Table, Way, compare};
 use crate::work::{BLOCK, COOPERATIVE, GRID, KINDS, LEN, N, PLAIN, Work};
 
 const LAUNCHES: usize = 200;
-const ROUNDS: usize = 1001;
+const ROUNDS: usize = 401;
 
 struct Peer {
     stream: Arc<CudaStream>,
