@@ -26,6 +26,8 @@ const MOST_RUNS: usize = 120;
 pub enum Pace {
     /// All that a kernel can patch is new.
     Arguments,
+    /// The same, in every second operation.
+    HalfOfArguments,
     /// Everything is new.
     Everything,
     /// A tenth of the operations are new.
@@ -49,7 +51,7 @@ pub struct Run {
     abandoned: Option<Vec<Seeds>>,
 }
 
-/// Any pace, for the given number of runs.
+/// A mix of paces, for the given number of runs.
 pub fn any_paces(random: &mut Rng, runs: usize) -> Vec<Pace> {
     use Pace::*;
     let paces = [Arguments, Arguments, Everything, Some, OneLaunch, Back, Still];
@@ -76,6 +78,7 @@ pub fn round(random: &mut Rng, contents: Contents, shapes: usize, paces: &[Pace]
         for (index, seeds) in seeds.iter_mut().enumerate() {
             match pace {
                 Pace::Arguments => seeds.arguments = random.u64(..),
+                Pace::HalfOfArguments if index % 2 == 0 => seeds.arguments = random.u64(..),
                 Pace::OneLaunch if one == Some(index) => seeds.arguments = random.u64(..),
                 Pace::Everything => *seeds = Seeds::new(random),
                 Pace::Some if random.u8(..10) == 0 => *seeds = Seeds::new(random),

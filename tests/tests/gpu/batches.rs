@@ -59,7 +59,7 @@ fn random_batches_equal_plain_launches() {
     for run in 0..3000u64 {
         // A few shapes at a time, which drift. Most values come again, and some do not.
         let shape = run / 300 * 3 + random.u64(..5);
-        // Some are long and change much, so that their graph is cut in two.
+        // Some are long and change much, so that the device may patch them.
         let is_long = shape % 7 == 0;
         let count = Rng::with_seed(shape).u64(1..30) + if is_long { 100 } else { 0 };
         let steps: Vec<_> = (0..count)
@@ -149,8 +149,8 @@ fn a_kernel_that_is_looked_up_in_the_closure_replays_with_its_required_cluster()
             other_handle.on(stream.context()).unwrap().set_required_cluster(4).unwrap();
         }
         for run in 0..3 {
-            // SAFETY: the kernel writes ten values.
             let report = batch.run(|on| {
+                // SAFETY: the kernel writes ten values.
                 (0..3).try_for_each(|_| unsafe { on.launch(&look_up()?, &config, (&mut out,)) })
             });
             assert!(run < 2 || report.unwrap().route() == Route::Replayed(0));

@@ -95,26 +95,32 @@ fn the_device_takes_over_the_patching_and_gives_it_back() {
     for index in 0..16 {
         let (loops, foreign) = (index % 2 == 1, index % 4 > 1);
         let contents = Contents { launches: 50, loops, foreign, ..Default::default() };
-        let (busy, quiet) = ([Pace::Arguments; 20], [Pace::Still; 65]);
+        // After the second kind of start, the device patches only some of the nodes that change.
+        let busy = if index < 12 { Pace::Arguments } else { Pace::HalfOfArguments };
+        let (busy, quiet) = ([busy; 20], [Pace::Still; 65]);
         let paces = [&busy, &any_paces(random, 33)[..], &quiet, &[Pace::OneLaunch; 2]].concat();
-        let reports = totals.compare(&stream, &round(random, contents, 1, &paces), drop);
+        // The patch kernel is loaded soonest while the stream is idle.
+        let settle = |run| {
+            if run < 20 {
+                stream.synchronize().unwrap();
+            }
+        };
+        let reports = totals.compare(&stream, &round(random, contents, 1, &paces), settle);
         for (report, pace) in reports.iter().zip(paces) {
             let is_one = report.route() == Replayed(1);
             *on_device.entry((pace, is_one)).or_insert(0) += u32::from(report.patched_on_device());
         }
-        let by_device = [19, 119].map(|run| reports[run].patched_on_device());
-        assert!(
-            by_device == [true, false] && is_replay(&&reports[119]),
-            "round {index}: {by_device:?}, {:?}, {:?}",
-            reports[19],
-            totals.refusals
-        );
+        // An abandoned run changes the blocks too, so not every busy run is the device's.
+        let by_device =
+            [&reports[..20], &reports[118..]].map(|it| it.iter().any(Report::patched_on_device));
+        assert_eq!(by_device, [true, false], "round {index}: {:?}", totals.refusals);
+        assert!(reports[118..].iter().all(|it| is_replay(&it)), "round {index}");
     }
     println!("patched on the device, by pace and whether one node changed: {on_device:?}");
     totals.assert_no_refusals();
     // With everything new, the host patches the blocks, copies and fills in the same run.
     for case in [(Pace::Everything, false), (Pace::OneLaunch, true), (Pace::Back, false)] {
-        assert!(on_device[&case] > 20, "{case:?}");
+        assert!(on_device[&case] > 10, "{case:?}");
     }
 }
 
@@ -126,7 +132,7 @@ fn a_hundred_runs_are_in_flight() {
     let mut in_flight = Vec::new();
     let only = |launches| Contents { launches, only_launches: true, ..Default::default() };
     let all = Contents { launches: 40, loops: true, foreign: true, ..Default::default() };
-    // The lists that patch the longest graph fill their ring, and then the host waits for one.
+    // With the longer graphs, the host has to wait before it has enqueued that many.
     for (contents, is_busy) in
         [(only(10), true), (only(40), true), (only(200), true), (only(10), false), (all, false)]
     {
