@@ -439,7 +439,7 @@ fn a_fault_met_while_building_a_graph_is_reported() {
 #[test]
 fn a_kernel_that_is_looked_up_in_the_closure_replays_with_its_settings() {
     let Rig { stream, driver, .. } = rig();
-    let module = stream.context().load_ptx(&declared(90, &[], "", 0)).unwrap();
+    let module = stream.context().load_ptx(declared(90, &[], "", 0)).unwrap();
     let look_up = || module.kernel::<()>("k");
     let mut batch = Batch::new(&stream);
     let mut routes = |config| {
