@@ -78,6 +78,26 @@ fn device_can_patch(step: &Step, changes: Changes) -> bool {
 }
 
 impl Built {
+    /// # Safety
+    ///
+    /// As for [`Built::patch_from_host`], and the patcher's list is prepared.
+    unsafe fn patch(
+        &self,
+        api: &Api,
+        stream: &Stream,
+        recording: &Recording,
+        work: &Workload,
+    ) -> Result<()> {
+        // SAFETY: the caller vouches for the recording and the stream, and launches the graph next.
+        unsafe {
+            if work.has_host_only {
+                self.patch_from_host(api, stream, recording)?;
+            }
+            let patcher = self.patcher.as_ref().filter(|_| work.nodes > 0);
+            patcher.map_or(Ok(()), |patcher| patcher.apply_short_list(api))
+        }
+    }
+
     fn is_updatable(&self, entry: usize) -> bool {
         self.patcher.as_ref().is_some_and(|patcher| patcher.updatable[entry])
     }
@@ -177,7 +197,7 @@ impl BatchGraph {
             }
         }
         if let Some(patcher) = built.patcher.as_mut().filter(|_| work.nodes > 0) {
-            match patcher.upload_list(recording) {
+            match patcher.prepare_list(recording) {
                 Err(error) if error.kind() == ErrorKind::Capture => return Ok(Outcome::Captured),
                 Err(error) => return Ok(Outcome::Stale(error)),
                 Ok(()) => {}
@@ -185,10 +205,8 @@ impl BatchGraph {
         }
         let outcome =
             stream.if_uncaptured(&Vec::from_iter(events.iter().map(|it| &**it)), |api| {
-                if work.has_host_only
-// SAFETY: the graph is this recording's, and `if_uncaptured` vouches for the stream.
-&& let Err(error) = unsafe { built.patch_from_host(api, stream, recording) }
-                {
+                // SAFETY: the graph is this recording's, and `if_uncaptured` vouches for the stream.
+                if let Err(error) = unsafe { built.patch(api, stream, recording, &work) } {
                     return Ok(Outcome::Stale(error));
                 }
                 // SAFETY: the caller vouches for the operations, which the graph now holds.

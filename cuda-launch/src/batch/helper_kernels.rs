@@ -17,7 +17,8 @@ use crate::sys;
 const PTX: &str = concat!(include_str!("helper_kernels.ptx"), "\0");
 
 pub(crate) struct HelperKernels {
-    pub(super) patch: Handle<sys::CUfunc_st>,
+    pub(super) patch_from_memory: Handle<sys::CUfunc_st>,
+    pub(super) patch_from_argument: Handle<sys::CUfunc_st>,
     pub(super) test_flag: Handle<sys::CUfunc_st>,
     _module: HelperModule,
 }
@@ -64,8 +65,12 @@ impl HelperKernels {
                 // SAFETY: the module is live, the name ends in a NUL, and the output is a local.
                 output(|raw| unsafe { api.cuModuleGetFunction(raw, handle, name.as_ptr()) })
             };
-            let (patch, test_flag) = (get(c"cuda_launch_patch")?, get(c"cuda_launch_test_flag")?);
-            Ok(Self { patch: Handle(patch), test_flag: Handle(test_flag), _module: module })
+            Ok(Self {
+                patch_from_memory: Handle(get(c"cuda_launch_patch_from_memory")?),
+                patch_from_argument: Handle(get(c"cuda_launch_patch_from_argument")?),
+                test_flag: Handle(get(c"cuda_launch_test_flag")?),
+                _module: module,
+            })
         })
     }
 }

@@ -146,7 +146,7 @@ impl Nodes {
                 let position = Position { graph: graph.as_raw(), after: &after };
                 // SAFETY: the graph is live, and the patcher gives its kernel's arguments.
                 let add = |parameters: &_| unsafe { position.add_kernel(api, parameters) };
-                patch_node = Some(patcher.with_node_parameters(add)?);
+                patch_node = patcher.with_node_parameters(add)?;
             }
             if place.body_of.is_none() && place.after.iter().all(|&earlier| earlier < leading) {
                 after = patch_node.map_or(after, |node| vec![node]);
