@@ -10,7 +10,7 @@ use crate::args::values::Plain;
 use crate::context::Context;
 use crate::driver::output;
 use crate::error::{ErrorKind, Result};
-use crate::stream::{Fill, Operation, Queue, Stream};
+use crate::stream::{Fill, Queue, Stream};
 
 impl<T: Plain> Buffer<T> {
     /// An allocation of its own. The contents are whatever the memory held.
@@ -97,11 +97,10 @@ impl Stream {
         let (to, count) = (buffer.as_ptr().as_raw(), Slice::from(&buffer).bytes());
         // SAFETY: the buffer is new, so no work knows of it.
         unsafe { self.zero_now(Slice::from(&buffer))? };
-        if count != 0 && !self.is_watched_for_overtaking() && self.is_capturing()? {
-            let fill = Operation::Fill(Fill { to, value: 0, value_bytes: 1, count });
+        if count != 0 {
             // SAFETY: the range is the buffer's, whose drop waits for the capture and the context.
             // Nothing that a batch has recorded can name a new buffer, so order does not matter.
-            unsafe { self.enqueue_out_of_order(fill)? };
+            unsafe { self.fill_if_captured(Fill { to, value: 0, value_bytes: 1, count })? };
         }
         Ok(buffer)
     }
@@ -123,6 +122,9 @@ impl Stream {
     ///
     /// Once the pool is warm, neither this nor the buffer's drop calls the driver or waits. Any
     /// stream may use the buffer: its memory is not reused until their work is done.
+    ///
+    /// If another library captures a stream from [`Context::new_stream`], the pool does not learn of
+    /// that. Keep the buffers which that graph uses for as long as it is replayed.
     ///
     /// ```no_run
     /// # let stream = cuda_launch::Context::new(0)?.new_stream()?;

@@ -73,7 +73,7 @@ impl OpenCapture {
     pub(super) fn end(self, origin: &StreamShared) -> EndedCapture {
         // The driver refuses to end a capture unless its first stream waits for all others. If
         // this fails, so does ending it.
-        self.joined.iter().for_each(|stream| _ = join(stream, origin));
+        let ends = Vec::from_iter(self.joined.iter().map(|stream| join(stream, origin)));
         let context = &origin.context;
         let end = |api: &Api| {
             // SAFETY: the stream is live, and the graph that comes out is ours.
@@ -87,6 +87,9 @@ impl OpenCapture {
             // A failed call may or may not have ended the capture.
             let _ = context.enter(|api| Ok(origin.driver_is_capturing(api)?.then(|| end(api))));
         }
+        // Only now may other threads reuse their events, which were part of the capture.
+        let join_failure = ends.into_iter().find_map(Result::err);
+        let graph = graph.map_err(|error| join_failure.unwrap_or(error));
         for stream in self.joined.iter().map(|stream| &*stream.0.shared).chain([origin]) {
             stream.open_recordings.fetch_sub(1, Ordering::Relaxed);
         }
@@ -95,12 +98,13 @@ impl OpenCapture {
 }
 
 /// Makes `origin` wait for `stream`. The caller has locked the capture that both are in.
-fn join(stream: &Stream, origin: &StreamShared) -> Result<()> {
+fn join(stream: &Stream, origin: &StreamShared) -> Result<Fence> {
     let base = &stream.context().state().base;
     // SAFETY: the stream is live, its context is current, and the capture's lock stands for its gate.
     let end = stream.context().enter(|api| unsafe { Fence::record(base, api, stream.as_raw()) })?;
     // SAFETY: both handles are live.
-    origin.context.call(|api| unsafe { api.cuStreamWaitEvent(origin.as_raw(), end.as_raw(), 0) })
+    let wait = |api: &Api| unsafe { api.cuStreamWaitEvent(origin.as_raw(), end.as_raw(), 0) };
+    origin.context.call(wait).map(|()| end)
 }
 
 /// A node of a [`Graph`] that a kernel can update. Pass it by value for a `cudaGraphDeviceNode_t`.

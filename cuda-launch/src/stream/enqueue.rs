@@ -8,29 +8,20 @@
 use std::ptr;
 use std::sync::Arc;
 
+use super::event_state::marks_no_work;
 use super::gate::{Gate, Relation};
 use super::operation::{Direction, Fill, Operation, Transfer};
 use super::{EventState, Stream, order};
 use crate::error::{Error, Result, error};
-use crate::sys::{self, Api, CallError};
+use crate::sys::{self, Api, CUresult, CallError};
 
 impl Stream {
     /// # Safety
     ///
     /// The memory that the operation names is valid in this stream's context, and is not freed or
     /// reused before the operation has run. A launch meets the contract of [`Stream::launch`].
-    pub(crate) unsafe fn enqueue(&self, operation: Operation<'_>) -> Result<()> {
+    pub(crate) unsafe fn enqueue(&self, mut operation: Operation<'_>) -> Result<()> {
         self.check_order(operation.name())?;
-        // SAFETY: the caller vouches for the operation's memory and kernel.
-        unsafe { self.enqueue_out_of_order(operation) }
-    }
-
-    /// As [`enqueue`](Self::enqueue), for an operation that may overtake a batch.
-    ///
-    /// # Safety
-    ///
-    /// As for [`enqueue`](Self::enqueue).
-    pub(crate) unsafe fn enqueue_out_of_order(&self, mut operation: Operation<'_>) -> Result<()> {
         if !self.is_observed() {
             // SAFETY: the caller vouches for the operation's memory and kernel.
             return unsafe { self.send(&mut operation) };
@@ -38,6 +29,30 @@ impl Stream {
         let (description, kernel) = (operation.to_string(), operation.kernel());
         // SAFETY: as above.
         self.observe(&description, kernel, || unsafe { self.send(&mut operation) })
+    }
+
+    /// Adds `fill` to the stream's capture, if it has one. It never runs for real, even if another
+    /// thread is ending that capture, and it may overtake a batch.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Stream::enqueue`].
+    pub(crate) unsafe fn fill_if_captured(&self, fill: Fill) -> Result<()> {
+        // The legacy stream counts as captured while a stream that it waits for is.
+        if self.is_legacy() || self.is_watched_for_overtaking() || !self.is_capturing()? {
+            return Ok(());
+        }
+        let shared = &self.0.shared;
+        let send = |api: &Api| {
+            shared.gate.call(|capture| {
+                if capture.is_some() || shared.driver_is_capturing(api)? {
+                    // SAFETY: the caller vouches for the range, and the stream's gate is held.
+                    unsafe { send_fill(api, self.as_raw(), &fill)? };
+                }
+                Ok(())
+            })
+        };
+        self.observe(Operation::Fill(fill), None, || self.context().enter(send))
     }
 
     /// # Safety
@@ -57,6 +72,10 @@ impl Stream {
                     Operation::Launch(launch) => {
                         self.record_events(api, launch.events, || self.submit_launch(launch))
                     }
+                    Operation::Copy(
+                        copy @ Transfer { direction: Direction::FromContext(_), .. },
+                    ) => self
+                        .uncaptured("a copy between devices", |api| Ok(self.send_copy(api, copy)?)),
                     Operation::Copy(copy) => Ok(shared.gate.call(|_| self.send_copy(api, copy))?),
                     Operation::Fill(fill) => Ok(shared.gate.call(|_| send_fill(api, raw, fill))?),
                     Operation::Upload { to, bytes } => self.upload_through_staging(*to, bytes),
@@ -103,11 +122,21 @@ impl Stream {
             {
                 Err(wait_across_captures())
             }
-            Relation::NeitherCaptured => wait(),
-            Relation::EventOutside if event.is_known_to_be_recorded() => {
-                Err(wait_across_captures())
+            // The capture may be another library's. If it has ended, the driver gives this code.
+            Relation::NeitherCaptured if event.was_recorded_in_a_capture() => {
+                wait().map_err(|error: Error| match error.code() {
+                    Some(CUresult::CUDA_ERROR_INVALID_VALUE) => marks_no_work(),
+                    _ => error,
+                })
             }
-            Relation::EventOutside => wait(),
+            Relation::NeitherCaptured => wait(),
+            Relation::EventOutside => match event.was_recorded() {
+                Some(true) => Err(wait_across_captures()),
+                // There is nothing to wait for, and if another thread recorded the event just now,
+                // the call would spoil the capture.
+                Some(false) => Ok(()),
+                None => wait(),
+            },
             Relation::StreamJoins(_) if self.is_legacy() => {
                 Err(error!(Capture, "the legacy default stream cannot wait for a captured event"))
             }

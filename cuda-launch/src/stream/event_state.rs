@@ -10,7 +10,7 @@ use super::{StreamShared, order};
 use crate::config::{Handle, LaunchConfig};
 use crate::context::Context;
 use crate::driver::none_if;
-use crate::error::{Result, error};
+use crate::error::{Error, Result, error};
 use crate::sync::lock;
 use crate::sys::{self, Api, CUresult};
 
@@ -93,8 +93,14 @@ impl EventState {
         (!self.is_exposed.load(Ordering::Relaxed)).then(|| lock(&self.last_record).clone())
     }
 
-    pub(super) fn is_known_to_be_recorded(&self) -> bool {
-        !matches!(self.known_record(), None | Some(LastRecord::Never))
+    /// `None` if other code may have recorded it.
+    pub(super) fn was_recorded(&self) -> Option<bool> {
+        self.known_record().map(|record| !matches!(record, LastRecord::Never))
+    }
+
+    /// Whether its last record went into a capture, which may have ended since.
+    pub(super) fn was_recorded_in_a_capture(&self) -> bool {
+        matches!(self.known_record(), Some(LastRecord::Captured(_)))
     }
 
     pub(super) fn was_recorded_outside_captures(&self) -> bool {
@@ -120,22 +126,23 @@ impl EventState {
 
     /// Makes a call that asks after `events`, which would spoil a capture that one of them is in.
     pub(super) fn ask<R>(events: &[&Self], call: impl FnOnce(&Api) -> Result<R>) -> Result<R> {
-        let refusal = || {
-            error!(
-                Capture,
-                "the event was recorded in a capture, so it marks no real work; record it again \
-                 outside the capture"
-            )
-        };
-        for event in events {
-            order::check_event(event.as_raw())?;
-            if event.is_captured()? {
-                return Err(refusal());
-            }
-        }
+        events.iter().try_for_each(|event| order::check_event(event.as_raw()))?;
         let gates: Vec<_> = events.iter().map(|event| &event.gate).collect();
-        Gate::uncaptured(None, &gates, || events[0].context.enter(call)).ok_or_else(refusal)?
+        let checked = || match events.iter().any(|event| event.was_recorded_in_a_capture()) {
+            true => Err(marks_no_work()),
+            false => events[0].context.enter(call),
+        };
+        Gate::uncaptured(None, &gates, checked).ok_or_else(marks_no_work)?
     }
+}
+
+#[cold]
+pub(super) fn marks_no_work() -> Error {
+    error!(
+        Capture,
+        "the event was recorded in a capture, so it marks no real work; record it again outside \
+         the capture"
+    )
 }
 
 impl Drop for EventState {

@@ -173,7 +173,8 @@ impl StreamShared {
         Ok(answer.is_none() || status != none)
     }
 
-    /// Whether the stream has no work left. A captured stream counts as busy.
+    /// Whether the stream has no work left. It counts as busy if it is captured, or if it was when
+    /// its last handle was dropped.
     pub(crate) fn is_idle(&self) -> bool {
         let query = |api: &Api| {
             // SAFETY: the stream is live while its gate is held, and it is not captured.
@@ -181,7 +182,7 @@ impl StreamShared {
                 && unsafe { api.cuStreamQuery(self.handle.0) }.is_ok())
         };
         let answer = self.gate.try_call(|capture| match self.end.get() {
-            Some(end) => end.as_ref().is_none_or(|fence| fence.is_done().unwrap_or(false)),
+            Some(end) => end.as_ref().is_some_and(|fence| fence.is_done().unwrap_or(false)),
             None => capture.is_none() && self.context.enter(query).unwrap_or(false),
         });
         answer.unwrap_or(false)
