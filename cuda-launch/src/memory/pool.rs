@@ -11,12 +11,16 @@ use std::fmt;
 use std::sync::{Arc, Mutex, Weak};
 
 use super::Temporaries;
-use super::heap::{ALIGNMENT, Block, PAGE, Segment};
+use super::heap::{ALIGNMENT, Block, Segment};
 use super::stream_memory::end_quarantines;
 use crate::context::{Context, ContextBase, Fence};
 use crate::error::{ErrorKind, Result, error};
 use crate::stream::StreamShared;
 use crate::sync::lock;
+
+/// A request counts against the pool while the driver considers it. A larger one could use up the
+/// range of that count, and so make other threads' requests fail.
+const LARGEST_REQUEST: usize = usize::MAX >> 10;
 
 /// The memory behind [`Stream::alloc`](crate::Stream::alloc), from [`Context::pool`].
 ///
@@ -235,9 +239,15 @@ impl Pool {
 
 /// A block of at least `bytes`, which is not zero, for work in `stream`.
 pub(super) fn allocate(stream: &Arc<StreamShared>, bytes: usize) -> Result<Block> {
-    let rounded = bytes.min(usize::MAX - 2 * PAGE).next_multiple_of(ALIGNMENT);
-    let block = lock(&stream.memory).heap.allocate(rounded);
-    block.map_or_else(|| stream.context.pool().allocate(stream, rounded), Ok).map_err(|error| {
+    let allocate = || {
+        if bytes > LARGEST_REQUEST {
+            return Err(error!(OutOfMemory, "no device has so much memory"));
+        }
+        let rounded = bytes.next_multiple_of(ALIGNMENT);
+        let block = lock(&stream.memory).heap.allocate(rounded);
+        block.map_or_else(|| stream.context.pool().allocate(stream, rounded), Ok)
+    };
+    allocate().map_err(|error| {
         error.during(format_args!("cannot allocate {bytes} bytes on {}", stream.context.device()))
     })
 }

@@ -143,16 +143,28 @@ impl<'a, T> SliceMut<'a, T> {
     }
 
     /// As [`Buffer::slice`].
+    ///
+    /// # Errors
+    ///
+    /// If the range is not inside it.
     pub fn slice(&self, range: impl RangeBounds<usize>) -> Result<Slice<'_, T>> {
         self.0.slice(range)
     }
 
     /// As [`Buffer::slice_mut`].
+    ///
+    /// # Errors
+    ///
+    /// If the range is not inside it.
     pub fn slice_mut(&mut self, range: impl RangeBounds<usize>) -> Result<SliceMut<'_, T>> {
         self.0.slice(range).map(SliceMut)
     }
 
     /// As [`Buffer::split_at_mut`].
+    ///
+    /// # Errors
+    ///
+    /// If `middle` is above the length.
     pub fn split_at_mut(self, middle: usize) -> Result<(SliceMut<'a, T>, SliceMut<'a, T>)> {
         Ok((Self(self.0.slice(..middle)?), Self(self.0.slice(middle..)?)))
     }

@@ -56,31 +56,43 @@ impl Staging {
 
     /// A slab of at least `bytes`, which are the size of something in host memory.
     pub(crate) fn lease(&self, bytes: usize) -> Result<Lease> {
-        let bytes = bytes.max(SMALLEST_SLAB).next_power_of_two();
+        loop {
+            if let Some(lease) = self.try_lease(bytes)? {
+                return Ok(lease);
+            }
+            let slabs = lock(&self.slabs);
+            let oldest = slabs.returned[&slab_bytes(bytes)].front().and_then(|it| it.until.clone());
+            drop(slabs);
+            oldest.map_or(Ok(()), |fence| fence.wait())?;
+        }
+    }
+
+    /// As [`lease`](Self::lease), or `None` where that would wait, perhaps for another stream.
+    pub(super) fn try_lease(&self, bytes: usize) -> Result<Option<Lease>> {
+        let bytes = slab_bytes(bytes);
         let mut slabs = lock(&self.slabs);
         let returned = slabs.returned.entry(bytes).or_default();
-        let in_flight = returned.len();
         // The newest comes first, so that a loop which waits for each step keeps one address.
         let found = match (returned.back(), returned.front()) {
             (Some(newest), _) if newest.is_free()? => returned.pop_back(),
-            (_, Some(oldest))
-                if in_flight >= MOST_IN_FLIGHT.min(MOST_BYTES_IN_FLIGHT / bytes).max(2)
-                    || oldest.is_free()? =>
-            {
-                returned.pop_front()
+            (_, Some(oldest)) if oldest.is_free()? => returned.pop_front(),
+            _ if returned.len() >= MOST_IN_FLIGHT.min(MOST_BYTES_IN_FLIGHT / bytes).max(2) => {
+                return Ok(None);
             }
             _ => None,
         };
         drop(slabs);
         let address = match found {
-            Some(Returned { address, until }) => {
-                until.map_or(Ok(()), |it| it.wait()).map(|()| address)?
-            }
+            Some(slab) => slab.address,
             None => pinned::allocate(&self.base, bytes)
                 .inspect(|&new| lock(&self.slabs).all.push(new))?,
         };
-        Ok(Lease { address, bytes })
+        Ok(Some(Lease { address, bytes }))
     }
+}
+
+fn slab_bytes(needed: usize) -> usize {
+    needed.max(SMALLEST_SLAB).next_power_of_two()
 }
 
 impl Lease {

@@ -21,13 +21,17 @@ use crate::error::Result;
 use crate::stream::StreamShared;
 use crate::sync::lock;
 
+/// If blocks left quarantine only once the heap is full, small ones would by then have been
+/// scattered over all of its large ranges.
+const QUARANTINED_BETWEEN_CHECKS: usize = 8;
+
 #[derive(Default)]
 pub(crate) struct StreamMemory {
     pub(super) heap: Heap,
     /// The other streams that have used a live block, by its address.
     users: HashMap<u64, Vec<Arc<StreamShared>>>,
     /// Dropped blocks, each with the work that it waits for. The oldest is first.
-    quarantine: VecDeque<(Block, Vec<Arc<Fence>>)>,
+    quarantine: VecDeque<(Block, Arc<[Arc<Fence>]>)>,
 }
 
 impl StreamMemory {
@@ -37,7 +41,7 @@ impl StreamMemory {
 
     /// Passes the memory of a stream that is gone on to other streams. `end` is its last work.
     pub(crate) fn hand_to_pool(self, pool: &PoolState, end: Option<Arc<Fence>>) {
-        let waiting = self.quarantine.into_iter().flat_map(|(_, fences)| fences);
+        let waiting = self.quarantine.into_iter().flat_map(|(_, fences)| fences.to_vec());
         let fences = end.map(|end| waiting.chain([end]).collect());
         pool.add_spare_segments(self.heap.into_segments(), fences);
     }
@@ -46,31 +50,27 @@ impl StreamMemory {
 /// Returns quarantined blocks to the heap: those whose work is done, or with `wait` all of them.
 pub(super) fn end_quarantines(stream: &StreamShared, wait: bool) -> Result<()> {
     // A few blocks behind a slow stream must not hide the rest, nor thousands make this slow.
-    let mut patience = 8;
-    let (mut waiting, mut done) =
-        (std::mem::take(&mut lock(&stream.memory).quarantine), Vec::new());
-    let mut outcome = Ok(());
-    waiting.retain(|(block, fences)| {
-        let is_done =
-            |fence: &Arc<Fence>| if wait { fence.wait().map(|()| true) } else { fence.is_done() };
-        let is_free = patience > 0
-            && fences.iter().all(|fence| {
-                is_done(fence).unwrap_or_else(|error| {
-                    outcome = Err(error);
-                    false
-                })
-            });
-        match is_free {
-            true => done.push(*block),
-            false => patience -= i32::from(patience > 0),
+    const MOST_SKIPPED: usize = 8;
+    let (count, mut skipped) = (lock(&stream.memory).quarantine.len(), 0);
+    for _ in 0..count {
+        // The block stays in the list meanwhile, where other threads that need room can find it.
+        let entry = lock(&stream.memory).quarantine.get(skipped).cloned();
+        let Some((block, fences)) = entry.filter(|_| skipped < MOST_SKIPPED) else { break };
+        let mut is_free = true;
+        for fence in fences.iter() {
+            is_free &= if wait { fence.wait().map(|()| true)? } else { fence.is_done()? };
         }
-        !is_free
-    });
-    let mut memory = lock(&stream.memory);
-    done.into_iter().for_each(|block| memory.heap.free(block));
-    waiting.append(&mut memory.quarantine);
-    memory.quarantine = waiting;
-    outcome
+        if !is_free {
+            skipped += 1;
+            continue;
+        }
+        let mut memory = lock(&stream.memory);
+        if let Some(index) = memory.quarantine.iter().position(|it| Arc::ptr_eq(&it.1, &fences)) {
+            memory.quarantine.remove(index);
+            memory.heap.free(block);
+        }
+    }
+    Ok(())
 }
 
 /// A block that is in use, and the stream whose heap it is from.
@@ -125,8 +125,19 @@ impl PooledBlock {
         let users = lock(&self.home.memory).users.remove(&self.block.address).unwrap_or_default();
         match users.iter().map(|user| user.try_fence()).collect::<Option<Vec<_>>>() {
             Some(fences) if fences.is_empty() => lock(&self.home.memory).heap.free(self.block),
-            Some(fences) => lock(&self.home.memory).quarantine.push_back((self.block, fences)),
+            Some(fences) => self.quarantine(fences),
             None => self.home.context.clone().drop_in_background(SlowReturn { block: self, users }),
+        }
+    }
+
+    fn quarantine(self, fences: Vec<Arc<Fence>>) {
+        let mut memory = lock(&self.home.memory);
+        memory.quarantine.push_back((self.block, fences.into()));
+        let is_due = memory.quarantine.len().is_multiple_of(QUARANTINED_BETWEEN_CHECKS);
+        drop(memory);
+        if is_due {
+            // The next allocation that finds no room meets the same failure, and reports it.
+            let _ = end_quarantines(&self.home, false);
         }
     }
 }

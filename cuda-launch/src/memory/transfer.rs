@@ -9,8 +9,8 @@ use super::{MemoryUser, Slice, SliceMut};
 use crate::args::values::Plain;
 use crate::config::Handle;
 use crate::context::Fence;
-use crate::error::{Error, Result, error};
-use crate::stream::{Direction, Operation, Queue, Stream, Transfer};
+use crate::error::{Error, ErrorKind, Result, error};
+use crate::stream::{Direction, Operation, Queue, Stream, Transfer, cannot_be_captured};
 
 /// A download up to this size goes through pinned memory, which saves a second wait.
 const LARGEST_STAGED_DOWNLOAD: usize = 64 << 10;
@@ -221,14 +221,20 @@ impl Stream {
         let (context, what) = (self.context(), "a copy to the host");
         if bytes == 0 {
             return self.drain(what);
-        } else if bytes > LARGEST_STAGED_DOWNLOAD {
+        }
+        let staging = &context.state().staging;
+        let lease = (bytes <= LARGEST_STAGED_DOWNLOAD).then(|| staging.try_lease(bytes));
+        let lease = match lease.transpose() {
+            Err(error) if error.kind() == ErrorKind::OutOfMemory => None,
+            other => other?.flatten(),
+        };
+        let Some(lease) = lease else {
             self.drain(what)?;
             // SAFETY: the caller vouches for the ranges, and the copy ends before this returns.
             return context.run_on_copy_stream(|api, on| unsafe {
                 api.cuMemcpyDtoHAsync_v2(to.cast(), from, bytes, on)
             });
-        }
-        let lease = context.state().staging.lease(bytes)?;
+        };
         let mut is_pending = false;
         let copied = self.uncaptured(what, |api| {
             is_pending = true;
@@ -267,15 +273,19 @@ impl Stream {
             let lease = context.state().staging.lease(piece.len())?;
             let (from, bytes, direction) = (lease.address, piece.len(), Direction::ToDevice);
             // SAFETY: the slab is ours and has room. It is not used again before the fence, and the
-            // caller vouches for `to`. `uncaptured` holds the gate and makes the context current.
+            // caller vouches for `to`. `if_uncaptured` holds the gate and makes the context current.
             let fence = unsafe {
                 lease.host_pointer().copy_from_nonoverlapping(piece.as_ptr().cast(), bytes);
-                self.uncaptured(what, |api| {
+                self.if_uncaptured(&[], |api| {
                     self.send_copy(api, &Transfer { from, to, bytes, direction })?;
-                    Fence::record(&context.state().base, api, self.as_raw())
+                    Fence::record(&context.state().base, api, self.as_raw()).map(Arc::new)
                 })?
             };
-            lease.give_back(context, Some(Arc::new(fence)));
+            let was_sent = fence.is_some();
+            lease.give_back(context, fence);
+            if !was_sent {
+                return Err(cannot_be_captured(what));
+            }
         }
         Ok(())
     }
