@@ -10,9 +10,11 @@ pub mod raw;
 pub mod replay;
 mod stand_in;
 pub mod steps;
+mod waiting;
 
 pub use older::presented;
 pub use stand_in::{A100, FUTURE, H100, L4, NEWEST, StandIn, T4, VERSIONS, stand_in_file};
+pub use waiting::{block_on, in_child_process};
 
 #[cfg(doctest)]
 #[doc = include_str!("../../README.md")]

@@ -132,6 +132,10 @@ int cuStreamEndCapture(Object *stream, Object **graph) {
 
 static int describe(Object *stream, int *status, uint64_t *id) {
     TRY(resolve(&stream));
+    if (stream == stream->context->legacy) {
+        /* Unlike work in the legacy stream, the question spoils nothing. */
+        EACH(other, STREAM) REQUIRE(!other->capture || !other->is_blocking || other->context != stream->context, CAPTURE_IMPLICIT);
+    }
     *status = !stream->capture ? 0 : stream->capture->spoiled ? 2 : 1;
     if (id && stream->capture) *id = stream->capture->serial;
     return OK;

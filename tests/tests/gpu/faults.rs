@@ -4,7 +4,7 @@ use std::process::Command;
 
 use cuda_launch::{Batch, DevicePtr, ErrorKind, Kernel, LaunchConfig, Queue, Result};
 use cuda_launch_tests::kernels::{PORTABLE, load};
-use cuda_launch_tests::refused;
+use cuda_launch_tests::{block_on, refused};
 
 use crate::support::{assert_saxpy, gpu, launch};
 
@@ -39,7 +39,14 @@ fn faulting_child() {
     let (store, one) =
         (load::<(*mut u32, u32)>(&stream, PORTABLE, "store"), LaunchConfig::new(1, 1));
     let (mut out, mut batch) = (stream.zeros(1).unwrap(), Batch::new(&stream));
+    // This delays the fault, so that it strikes while a future is pending.
+    let linger = load::<(*mut u64, u64)>(&stream, PORTABLE, "linger");
+    let mut times = stream.alloc(2).unwrap();
+    launch(&stream, &linger, one, (&mut times, 100_000_000)).unwrap();
     launch(&stream, &store, one, (DevicePtr::from_raw(0x100), 1)).unwrap();
+    let pending = stream.completion();
+    refused(block_on(pending), ErrorKind::Fault, &[]);
+    refused(block_on(stream.completion()), ErrorKind::Fault, &[]);
     println!("{}", refused(stream.synchronize(), ErrorKind::Fault, &["earlier work"]));
     refused(launch(&stream, &store, one, (&mut out, 1)), ErrorKind::Fault, &["earlier work"]);
     let run = batch.run(|recorder| {

@@ -5,6 +5,8 @@ mod attributes;
 mod batches;
 mod bindings;
 mod borrowed;
+#[path = "../both/mod.rs"]
+mod both;
 mod capture;
 mod code;
 mod descriptions;
@@ -13,6 +15,7 @@ mod faults;
 mod foreign;
 mod foreign_work;
 mod interop;
+mod machine;
 mod overlap;
 mod random_steps;
 mod sizing;

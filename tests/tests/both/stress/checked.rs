@@ -1,0 +1,68 @@
+//! Calls whose values are checked.
+
+use cuda_launch::{Queue, Result};
+use cuda_launch_tests::block_on;
+
+use super::{LEN, Worker};
+use crate::both::support::replay;
+
+impl Worker<'_> {
+    pub(super) fn checked_call(&mut self) -> Result<()> {
+        let (shared, own) = (self.shared, self.stream.clone());
+        let (stream, constant) = (self.pick(&shared.plain_streams), self.pick(&shared.constants));
+        let (event, value) = (shared.context.new_event()?, self.random.u32(..));
+        let mut out = match self.random.u8(..8) {
+            0 => stream.zeros(LEN)?,
+            1..4 => own.alloc(LEN)?,
+            _ => stream.alloc(LEN)?,
+        };
+        // Each of these leaves `stream` ordered after the work that writes `out`.
+        let expected = match self.random.u8(..7) {
+            0 => stream.fill(&mut out, value).map(|()| value)?,
+            1 => stream.copy(&constant.host, &mut out).map(|()| constant.value)?,
+            2 => stream.copy(&own.alloc_from(&[value; LEN])?, &mut out).map(|()| value)?,
+            3 => {
+                self.host.write()?.fill(value);
+                own.copy(&self.host, &mut out)?;
+                own.record(&event).and_then(|()| stream.wait(&event)).map(|()| value)?
+            }
+            4 | 5 => {
+                self.batch.run(|on| {
+                    let (mut first, mut second) = (on.alloc(LEN)?, on.alloc(LEN)?);
+                    on.join(
+                        |on| on.fill(&mut first, value),
+                        |on| on.copy(&constant.device, &mut second),
+                    )?;
+                    (0..4).try_for_each(|_| on.copy(&second, &mut out))?;
+                    on.copy(&first, &mut out)
+                })?;
+                block_on(own.completion()).map(|()| value)?
+            }
+            _ => {
+                let (branch, capture) = (shared.context.new_stream()?, own.begin_capture()?);
+                let mut temporary = own.alloc(LEN)?;
+                own.fill(&mut temporary, value)?;
+                own.record(&event).and_then(|()| branch.wait(&event))?;
+                branch.copy(&temporary, &mut out)?;
+                branch.record(&event).and_then(|()| own.wait(&event))?;
+                drop((temporary, branch));
+                let graph = capture.finish()?;
+                replay(&graph, &own);
+                own.synchronize().map(|()| value)?
+            }
+        };
+        if self.random.bool() {
+            assert_eq!(stream.download(&out)?, [expected; LEN]);
+        } else {
+            // A copy that some other stream was given may still be writing the host's buffer.
+            self.host.write()?;
+            stream.copy(&out, &mut self.host)?;
+            drop(out);
+            if self.random.bool() {
+                block_on(self.host.completion())?;
+            }
+            assert_eq!(self.host.read()?, [expected; LEN]);
+        }
+        Ok(())
+    }
+}

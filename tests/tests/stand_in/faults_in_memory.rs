@@ -1,0 +1,87 @@
+//! Each driver call fails in turn, in a program that uses the pool, pinned memory and futures.
+
+use std::sync::Arc;
+
+use cuda_launch::sys::Library;
+use cuda_launch::{Batch, Driver, Queue, Result};
+use cuda_launch_tests::{A100, H100, StandIn, block_on, eventually};
+
+/// It checks each value that it reads, so a failure that the library passes over must do no harm.
+fn program(library: &Library) -> Result<()> {
+    let driver = Driver::new(library)?;
+    let (context, far) = (driver.device(H100)?.context()?, driver.device(A100)?.context()?);
+    context.set_stack_bytes(2048).and_then(|()| context.set_heap_bytes(1 << 20))?;
+    assert_eq!((context.stack_bytes()?, context.heap_bytes()?), (2048, 1 << 20));
+    assert!(context.with_current(|| context.free_memory())?? <= context.total_memory()?);
+
+    let (stream, other, event) =
+        (context.new_stream()?, context.new_stream()?, context.new_event()?);
+    let (mut host, mut out) = (context.pinned::<u64>(2)?, other.alloc_zeros(2)?);
+    other.copy(&stream.alloc_from(&[1, 2])?, &mut out)?;
+    other.copy(&out, &mut host)?;
+    block_on(host.completion())?;
+    assert_eq!(host.read()?, [1, 2]);
+
+    let capture = stream.begin_capture()?;
+    let mut temporary = stream.alloc_zeros(2)?;
+    stream.fill(&mut temporary, 3)?;
+    stream.record(&event).and_then(|()| other.wait(&event))?;
+    other.copy(&temporary, &mut out)?;
+    drop(temporary);
+    let graph = capture.finish()?;
+    // SAFETY: the graph keeps the temporary, and `out` lives until the replay is done.
+    unsafe { graph.replay(&other)? };
+    other.record(&event).and_then(|()| block_on(event.completion()))?;
+    assert_eq!(stream.download(&out)?, [3; 2]);
+
+    Batch::new(&stream).run(|on| {
+        let temporary = on.alloc_from(&[4, 5])?;
+        on.copy(&temporary, &mut host)
+    })?;
+    stream.copy(&host, &mut out)?;
+    host.write()?.fill(0);
+    let far_stream = far.new_stream()?;
+    let mut copied = far_stream.alloc(2)?;
+    far_stream.copy_from_device(&stream, &out, &mut copied)?;
+    block_on(far_stream.completion())?;
+    assert_eq!(far_stream.download(&copied)?, [4, 5]);
+    drop((graph, out, other));
+    context.pool().trim()
+}
+
+/// Runs the program, and waits until no thread of the library holds any of its handles.
+fn run(driver: &StandIn, failure: Option<String>) -> Result<()> {
+    let library = Arc::new(driver.library.clone());
+    let lent = library.clone();
+    // SAFETY: each address is the stand-in's own.
+    let watched = unsafe { Library::from_resolver(move |name| lent.symbol(name)) }.unwrap();
+    if let Some(failure) = failure {
+        driver.tell(failure);
+    }
+    let outcome = program(&watched);
+    drop(watched);
+    eventually(|| Arc::strong_count(&library) == 1);
+    outcome
+}
+
+#[test]
+fn every_failure_is_an_error_or_harmless_and_loses_little() {
+    let driver = StandIn::new(11000);
+    run(&driver, None).unwrap();
+    let all: usize = driver.tell("calls").parse().unwrap();
+    assert!(all > 300 && driver.live().is_empty());
+    for (code, sticky) in [(800, 0), (700, 1)] {
+        for call in 1..=all {
+            driver.tell("reset");
+            let outcome = run(&driver, Some(format!("fail {call} {code} {sticky}")));
+            let (failed, live) = (driver.lines("failed ").into_iter().next(), driver.live());
+            let case =
+                format!("call {call} of {all}, {failed:?}, code {code}: {outcome:?}, {live:?}");
+            if let Err(error) = outcome {
+                assert_eq!(error.code().map(|code| code.0), Some(code), "{case}");
+            }
+            assert_eq!((driver.tell("violations").as_str(), driver.depth()), ("", 0), "{case}");
+            assert!(sticky == 1 || live.len() <= 1, "{case}");
+        }
+    }
+}
