@@ -176,6 +176,7 @@ fn loops_conditions_and_events() -> Result<()> {
         on.run_if(&flag, |on| on.fill(out.slice_mut(..1)?, 5))?;
         on.repeat_while(&mut flag, 100, |on, flag: &mut SliceMut<'_, u32>| on.fill_zero(flag))?;
         on.run_if(&flag, |on| on.fill(out.slice_mut(1..)?, 6))?;
+        assert_eq!(on.context(), event.context());
         on.record(event)?;
         on.wait(event)
     }

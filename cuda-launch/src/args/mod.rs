@@ -19,9 +19,25 @@ use values::{DevicePtr, Plain};
 
 /// A type in a kernel's signature: a [`Plain`] type, `bool`, `*const T`, `*mut T` or
 /// [`TensorMap`](crate::TensorMap).
+///
+/// ```
+/// use cuda_launch::{Kernel, Module, Param, Result};
+///
+/// fn fill_kernel<T: Param + 'static>(module: &Module, name: &str) -> Result<Kernel<(T, *mut u8)>> {
+///     module.kernel(name)
+/// }
+/// ```
 pub trait Param: sealed::Param {}
 
 /// The parameters of a kernel: a tuple of up to 24 [`Param`]s, or [`Dynamic`].
+///
+/// ```
+/// use cuda_launch::{Kernel, Module, Result, Signature};
+///
+/// fn for_any_device<S: Signature>(ptx: &str, name: &str) -> Result<Kernel<S>> {
+///     Module::from_ptx(ptx)?.kernel(name)
+/// }
+/// ```
 pub trait Signature: sealed::Signature {}
 
 /// A value that can be passed for the parameter `P`.
@@ -36,11 +52,35 @@ pub trait Signature: sealed::Signature {}
 /// | [`Dynamic`] | any of the above |
 ///
 /// The lifetime is how long the argument must live: only cudarc's memory is bound by it.
+///
+/// ```
+/// use cuda_launch::{Arg, Kernel, LaunchConfig, Result, Stream};
+///
+/// fn check_output<'a>(
+///     stream: &'a Stream,
+///     kernel: &Kernel<(*mut f32,)>,
+///     output: impl Arg<'a, *mut f32>,
+/// ) -> Result<()> {
+///     stream.check(kernel, &LaunchConfig::new(1, 1), (output,)).map(drop)
+/// }
+/// ```
 pub trait Arg<'a, P>: sealed::Arg<'a, P> {}
 
 /// The arguments for a kernel of signature `S`: a tuple with an [`Arg`] for each parameter.
 ///
 /// A [`Dynamic`] kernel takes any tuple, or a list of [`AnyArg`](crate::AnyArg).
+///
+/// ```
+/// use cuda_launch::{Args, Kernel, LaunchConfig, Signature, Stream};
+///
+/// fn would_launch<'a, S: Signature>(
+///     stream: &'a Stream,
+///     kernel: &Kernel<S>,
+///     args: impl Args<'a, S>,
+/// ) -> bool {
+///     stream.check(kernel, &LaunchConfig::new(1, 1), args).is_ok()
+/// }
+/// ```
 pub trait Args<'a, S>: sealed::Args<'a, S> {}
 
 impl<T: sealed::Param> Param for T {}
@@ -51,6 +91,16 @@ impl<'a, S, T: sealed::Args<'a, S>> Args<'a, S> for T {}
 /// The signature of a kernel whose parameters are known only at run time.
 ///
 /// Its arguments are compared with the kernel's parameters at each launch.
+///
+/// ```no_run
+/// # use cuda_launch::{Context, Dynamic, LaunchConfig};
+/// # let stream = Context::new(0)?.new_stream()?;
+/// # let (module, mut values) = (stream.context().load_ptx("")?, stream.zeros::<f32>(256)?);
+/// let fill = module.kernel::<Dynamic>("fill")?;
+/// // SAFETY: the kernel takes a float and a pointer, and each of 256 threads writes one value.
+/// unsafe { stream.launch(&fill, &LaunchConfig::new(1, 256), (1.5f32, &mut values))? };
+/// # Ok::<(), cuda_launch::Error>(())
+/// ```
 #[derive(Debug)]
 pub enum Dynamic {}
 

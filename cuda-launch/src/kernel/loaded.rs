@@ -17,6 +17,14 @@ use crate::sys::{self, CUfunction_attribute as Id};
 ///
 /// The occupancy queries ignore a configuration's grid, and refuse what a launch would refuse.
 /// The setters hold for every later launch of the kernel in this context.
+///
+/// ```no_run
+/// # let context = cuda_launch::Context::new(0)?;
+/// # let kernel = context.load_ptx("")?.kernel::<()>("k")?;
+/// let config = cuda_launch::LaunchConfig::new(1, 256).shared::<f32>(4096);
+/// let blocks = kernel.on(&context)?.blocks_per_multiprocessor(&config)?;
+/// # Ok::<(), cuda_launch::Error>(())
+/// ```
 #[derive(Clone)]
 pub struct LoadedKernel {
     function: Function,
@@ -47,6 +55,14 @@ driver_enum! {
 }
 
 /// The attributes of a kernel at one moment.
+///
+/// ```no_run
+/// # let context = cuda_launch::Context::new(0)?;
+/// # let kernel = context.load_ptx("")?.kernel::<()>("k")?;
+/// let attributes = kernel.on(&context)?.attributes()?;
+/// println!("{} registers, {} bytes of local memory", attributes.registers(), attributes.local_bytes());
+/// # Ok::<(), cuda_launch::Error>(())
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct KernelAttributes {
     max_threads_per_block: u32,
@@ -110,6 +126,10 @@ impl LoadedKernel {
     }
 
     /// The kernel's attributes.
+    ///
+    /// # Errors
+    ///
+    /// If the context is lost.
     #[doc(alias = "cuFuncGetAttribute")]
     pub fn attributes(&self) -> Result<KernelAttributes> {
         let (limits, settings) = (&self.function.limits, self.function.settings());
@@ -134,12 +154,20 @@ impl LoadedKernel {
     }
 
     /// Any other attribute, or `None` if the driver is too old to know it.
+    ///
+    /// # Errors
+    ///
+    /// If the context is lost.
     pub fn attribute(&self, id: sys::CUfunction_attribute) -> Result<Option<i32>> {
         self.named(self.function.attribute(id))
     }
 
     /// Sets the carveout in percent, or with `None` lets the driver choose. Unlike
     /// [`LaunchConfig::carveout`], this works on every driver.
+    ///
+    /// # Errors
+    ///
+    /// If `percent` is above 100, or inside a batch's closure.
     pub fn set_carveout(&self, percent: Option<u32>) -> Result<()> {
         self.named(percent.map_or(Ok(()), check_carveout))?;
         let value = percent.map_or(-1, |percent| percent as i32);
@@ -160,6 +188,10 @@ impl LoadedKernel {
 
     /// Opts in to at least `bytes` of dynamic shared memory, for launches through the raw handle.
     /// This crate's launches do so by themselves. The limit is never lowered.
+    ///
+    /// # Errors
+    ///
+    /// If the device has no room for so much beside the kernel's static shared memory.
     #[doc(alias = "CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES")]
     pub fn allow_dynamic_shared(&self, bytes: usize) -> Result<()> {
         let (room, device) = (self.function.shared_room(), self.context.device());
@@ -200,6 +232,10 @@ impl LoadedKernel {
     }
 
     /// Sets whether every launch may use clusters above 8 blocks.
+    ///
+    /// # Errors
+    ///
+    /// If the device or its driver has no clusters, or inside a batch's closure.
     pub fn set_non_portable_cluster(&self, allowed: bool) -> Result<()> {
         self.require(Feature::Cluster)?;
         self.function.take_over_cluster_flag();
@@ -212,6 +248,10 @@ impl LoadedKernel {
     }
 
     /// Sets how the blocks of a cluster are placed, where a launch does not say.
+    ///
+    /// # Errors
+    ///
+    /// If the device or its driver lacks this policy, or inside a batch's closure.
     pub fn set_cluster_policy(&self, policy: ClusterPolicy) -> Result<()> {
         self.require(policy.feature())?;
         let id = Id::CU_FUNC_ATTRIBUTE_CLUSTER_SCHEDULING_POLICY_PREFERENCE;
@@ -219,6 +259,10 @@ impl LoadedKernel {
     }
 
     /// Sets the shared memory mode, where a launch does not say. Needs driver 13.4.
+    ///
+    /// # Errors
+    ///
+    /// Before that driver, or inside a batch's closure.
     pub fn set_shared_memory_mode(&self, mode: SharedMemoryMode) -> Result<()> {
         self.require(Feature::KernelSharedMemoryMode)?;
         let number = mode.raw().0;
@@ -228,6 +272,10 @@ impl LoadedKernel {
     }
 
     /// How many blocks of `config` fit on one multiprocessor.
+    ///
+    /// # Errors
+    ///
+    /// If a launch would refuse the block, the shared memory or an attribute.
     #[doc(alias = "cuOccupancyMaxActiveBlocksPerMultiprocessor")]
     pub fn blocks_per_multiprocessor(&self, config: &LaunchConfig<'_>) -> Result<u32> {
         self.named(self.function.checker(&self.context, config).blocks_per_multiprocessor())
@@ -235,12 +283,20 @@ impl LoadedKernel {
 
     /// How many clusters of `config` are resident at once. If neither it nor the kernel gives a
     /// cluster, each block counts as one, on any device.
+    ///
+    /// # Errors
+    ///
+    /// If a launch would refuse the block, the cluster, the shared memory or an attribute.
     #[doc(alias = "cuOccupancyMaxActiveClusters")]
     pub fn active_clusters(&self, config: &LaunchConfig<'_>) -> Result<u32> {
         self.named(self.function.checker(&self.context, config).active_clusters())
     }
 
     /// The most blocks of `config` in one cluster. It is above 8 only with the opt-in.
+    ///
+    /// # Errors
+    ///
+    /// If the device has no clusters, or a launch would refuse the block or the shared memory.
     #[doc(alias = "cuOccupancyMaxPotentialClusterSize")]
     pub fn largest_cluster(&self, config: &LaunchConfig<'_>) -> Result<u32> {
         self.named(self.function.checker(&self.context, config).largest_cluster())
@@ -250,6 +306,10 @@ impl LoadedKernel {
     /// dynamic shared memory of a block of so many threads. If that is a fixed amount plus one
     /// for each thread, [`Block::best`](crate::Block::best) does the same at launch. For a kernel
     /// with `.reqntid`, the required block is the only candidate.
+    ///
+    /// # Errors
+    ///
+    /// If no block fits with the shared memory that it needs.
     #[doc(alias = "cuOccupancyMaxPotentialBlockSize")]
     pub fn best_block(&self, mut shared_bytes: impl FnMut(u32) -> usize) -> Result<u32> {
         if let Some(required) = self.function.limits.required_block {

@@ -20,6 +20,15 @@ use crate::sys;
 ///
 /// [`Context::load_ptx`] loads code into one context. [`Module::from_ptx`] makes a module that
 /// loads itself into each context where it is used. Unloading waits, like dropping a [`Buffer`].
+///
+/// ```no_run
+/// # let context = cuda_launch::Context::new(0)?;
+/// # const PTX: &str = "";
+/// let module = context.load_ptx(PTX)?;
+/// let scale = module.kernel::<(u32, *mut f32)>("scale")?;
+/// let factor = module.global::<f32>(&context, "factor")?;
+/// # Ok::<(), cuda_launch::Error>(())
+/// ```
 #[derive(Clone)]
 #[doc(alias = "CUmodule")]
 pub struct Module(Arc<Code>);
@@ -91,6 +100,10 @@ impl Module {
 
     /// As [`Module::from_ptx`], for a cubin or a fatbin.
     ///
+    /// # Errors
+    ///
+    /// If it is neither, or is cut short.
+    ///
     /// # Safety
     ///
     /// As for [`Context::load_binary`].
@@ -99,6 +112,10 @@ impl Module {
     }
 
     /// Borrows a module, and never unloads it.
+    ///
+    /// # Errors
+    ///
+    /// If `raw` is null.
     ///
     /// # Safety
     ///
@@ -113,6 +130,10 @@ impl Module {
     }
 
     /// The driver's handle in `context`, loading the module there if need be.
+    ///
+    /// # Errors
+    ///
+    /// If the module belongs to another context, or cannot be loaded in this one.
     pub fn raw_in(&self, context: &Context) -> Result<sys::CUmodule> {
         Ok(self.instance(context)?.handle.0)
     }

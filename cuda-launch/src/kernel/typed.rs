@@ -18,6 +18,15 @@ use crate::stream::Stream;
 use crate::sys;
 
 /// A kernel whose parameters are the tuple `S`. Clones share it, and it holds its [`Module`].
+///
+/// ```no_run
+/// # let module = cuda_launch::Context::new(0)?.load_ptx("")?;
+/// use cuda_launch::Kernel;
+///
+/// // __global__ void saxpy(unsigned n, float a, const float *x, float *y)
+/// let saxpy: Kernel<(u32, f32, *const f32, *mut f32)> = module.kernel("saxpy")?;
+/// # Ok::<(), cuda_launch::Error>(())
+/// ```
 #[doc(alias = "CUfunction", alias = "CUkernel")]
 pub struct Kernel<S = Dynamic> {
     /// The one function of a kernel that is bound to a context, a step nearer than in `inner`.
@@ -44,6 +53,14 @@ enum Source {
 
 /// What can be launched: a [`Kernel`], or with the `cudarc` feature a `CudaFunction`, whose
 /// signature is [`Dynamic`].
+///
+/// ```
+/// use cuda_launch::{Block, LaunchConfig, Launchable, Result, Stream};
+///
+/// fn best_threads(stream: &Stream, kernel: &impl Launchable) -> Result<u64> {
+///     Ok(stream.plan(kernel, &LaunchConfig::new(1, Block::best()))?.block().volume())
+/// }
+/// ```
 pub trait Launchable: sealed::Launchable {
     /// The kernel's parameters.
     type Signature: Signature;
@@ -122,6 +139,10 @@ impl<S: Signature> Kernel<S> {
 
     /// Borrows a `CUkernel`, which can be launched on any device. Needs driver 12.0.
     /// `name` is for error messages.
+    ///
+    /// # Errors
+    ///
+    /// If `raw` is null. The driver and the parameters are checked on first use in each context.
     ///
     /// # Safety
     ///

@@ -15,6 +15,15 @@ use crate::error::{Error, Result, error};
 use crate::sys::{self, CUevent_flags, CUresult};
 
 /// Whether an [`Event`] keeps the time: [`Timed`] or [`Untimed`].
+///
+/// ```
+/// use cuda_launch::{Event, Result, Stream, Timing};
+///
+/// fn order<T: Timing>(first: &Stream, then: &Stream, event: &Event<T>) -> Result<()> {
+///     first.record(event)?;
+///     then.wait(event)
+/// }
+/// ```
 pub trait Timing: sealed::Timing {}
 
 mod sealed {
@@ -22,10 +31,23 @@ mod sealed {
 }
 
 /// Marks an [`Event`] that keeps the time.
+///
+/// ```no_run
+/// # let context = cuda_launch::Context::new(0)?;
+/// # let stream = context.new_stream()?;
+/// # let mut values = stream.zeros::<u32>(1 << 20)?;
+/// let (start, end) = (context.new_timed_event()?, context.new_timed_event()?);
+/// stream.record(&start)?;
+/// stream.fill(&mut values, 7)?;
+/// stream.record(&end)?;
+/// println!("the fill took {:?}", end.elapsed_since(&start)?);
+/// # Ok::<(), cuda_launch::Error>(())
+/// ```
 #[derive(Debug)]
 pub enum Timed {}
 
 /// Marks an [`Event`] that only orders work. It is cheaper, and launch attributes need it.
+/// [`Event`] has an example.
 #[derive(Debug)]
 pub enum Untimed {}
 
@@ -98,6 +120,10 @@ impl<T: Timing> Event<T> {
 
     /// Borrows an event of `context`, and never destroys it. No query tells an event's context or
     /// its timing, so if either is not as stated, the driver refuses the event when it is used.
+    ///
+    /// # Errors
+    ///
+    /// If `raw` is null.
     ///
     /// # Safety
     ///
