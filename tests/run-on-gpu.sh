@@ -18,7 +18,8 @@ if [ "${1-}" = --sanitize ]; then
     # The library asks questions that the driver answers with an error code.
     under="compute-sanitizer --error-exitcode 1 --report-api-errors no --target-processes application-only"
     # Kernels run one at a time there, and far more slowly.
-    step "$here/tests" --test-threads 1 --skip overlap:: --skip soak:: --skip sweep::
+    step "$here/tests" --test-threads 1 \
+        --skip overlap --skip side_by_side --skip in_flight --skip soak:: --skip sweep::
 elif [ $# -gt 0 ]; then
     exec "$here/tests" --test-threads 1 "$@"
 else

@@ -9,6 +9,7 @@ use std::{fmt, ptr};
 
 use smallvec::SmallVec;
 
+use super::collect::collect_into;
 use super::values::Plain;
 use super::{ArgSink, Dynamic, sealed};
 use crate::error::Result;
@@ -180,9 +181,9 @@ impl<'a, L: List + ?Sized> sealed::Args<'a, Dynamic> for &L {
                 None => {}
             }
         }
-        let (mut pointers, mut layouts) = (SmallVec::<[_; 64]>::new(), SmallVec::<[_; 64]>::new());
-        pointers.extend(items.iter().map(AnyArg::as_ptr));
-        layouts.extend(items.iter().map(|argument| argument.layout));
+        let (mut pointers, mut layouts) = (SmallVec::new(), SmallVec::new());
+        collect_into(&mut pointers, items, AnyArg::as_ptr);
+        collect_into(&mut layouts, items, |argument| argument.layout);
         then(Arguments { pointers: &pointers, layouts: &layouts })
     }
 }

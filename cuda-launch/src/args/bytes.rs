@@ -25,7 +25,12 @@ pub(crate) unsafe fn read_word(from: *const u8, bytes: usize) -> u64 {
     // SAFETY: the caller vouches for the source, and the word has room. The empty block counts as
     // writing the whole register, which initializes any padding.
     unsafe {
-        ptr::copy_nonoverlapping(from, word.as_mut_ptr().cast(), bytes);
+        // With a constant size the copy is one instruction, and not a call.
+        match bytes {
+            8 => ptr::copy_nonoverlapping(from, word.as_mut_ptr().cast(), 8),
+            4 => ptr::copy_nonoverlapping(from, word.as_mut_ptr().cast(), 4),
+            _ => ptr::copy_nonoverlapping(from, word.as_mut_ptr().cast(), bytes),
+        }
         std::arch::asm!("/* {} */", inout(reg) word, options(pure, nomem, nostack, preserves_flags));
         word.assume_init()
     }

@@ -4,6 +4,7 @@
 
 mod any;
 pub(crate) mod bytes;
+pub(crate) mod collect;
 pub(crate) mod values;
 
 pub use any::AnyArg;

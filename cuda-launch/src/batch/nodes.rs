@@ -165,9 +165,6 @@ impl Nodes {
                     (Step::EndLoop, Some(start)) => {
                         nodes.end_loop(context, position, recording, [start, index])?
                     }
-                    (Step::Foreign(_), _) => add_other(context, position, recording, entry).map_err(|error| {
-                        error.advise("a graph cannot hold foreign work that allocates; give cuBLAS a workspace")
-                    })?,
                     _ => add_other(context, position, recording, entry)?,
                 }
             };

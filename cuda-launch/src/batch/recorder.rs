@@ -15,6 +15,7 @@ use crate::args::{ArgSink, Args, with_arguments};
 use crate::config::LaunchConfig;
 use crate::error::{Error, Result, error};
 use crate::kernel::{Function, Launchable};
+use crate::launch::Plan;
 use crate::memory::{Buffer, Lease, MemoryUser, RunMemory};
 use crate::stream::order::OpenRecording;
 use crate::stream::{
@@ -106,11 +107,11 @@ impl Writer<'_> {
         &mut self,
         stream: &Stream,
         function: &Function,
-        config: &LaunchConfig<'_>,
+        (config, cached): (&LaunchConfig<'_>, Option<Plan>),
         arguments: Arguments<'_>,
         caller: &'static Location<'static>,
     ) -> Result<()> {
-        let plan = stream.plan_for(function, config)?;
+        let plan = cached.map_or_else(|| stream.plan_for(function, config), Ok)?;
         if plan.is_empty() {
             return Ok(());
         }
@@ -179,8 +180,8 @@ impl<'r, 'env> Recorder<'r, 'env> {
                     sink,
                     #[inline(always)]
                     |arguments| {
-                        if let Some(expected) = &mut writer.expected
-                            && let Some(plan) = function.cached_plan(&stream.0.limits, config)
+                        let plan = function.cached_plan(&stream.0.limits, config);
+                        if let (Some(expected), Some(plan)) = (&mut writer.expected, plan)
                             && expected.follow_launch(
                                 &mut writer.cursor,
                                 NewLaunch { function, config, plan: &plan, arguments },
@@ -189,7 +190,13 @@ impl<'r, 'env> Recorder<'r, 'env> {
                             return Ok(());
                         }
                         // A copy, so that only this branch needs the configuration in memory.
-                        writer.check_and_write(stream, function, &{ *config }, arguments, caller)
+                        writer.check_and_write(
+                            stream,
+                            function,
+                            (&{ *config }, plan),
+                            arguments,
+                            caller,
+                        )
                     },
                 )
             },

@@ -17,11 +17,10 @@ use std::ffi::c_void;
 use std::ops::Range;
 use std::panic::Location;
 
-use smallvec::SmallVec;
-
 use super::Changes;
 use super::packed_args::{PackedArgs, update};
 use super::step::{LaunchStep, Step};
+use crate::args::collect::{PerArgument, collect_into};
 use crate::config::{Attribute, Attributes, Dim3, Fields, HALVES, LaunchConfig};
 use crate::kernel::Function;
 use crate::launch::{Geometry, Plan, marshal};
@@ -76,7 +75,7 @@ pub(super) struct NewLaunch<'a> {
 }
 
 /// Room for [`Recording::arguments`].
-pub(super) type Pointers = SmallVec<[*mut c_void; 32]>;
+pub(super) type Pointers = PerArgument<*mut c_void>;
 
 impl NewLaunch<'_> {
     /// The words of its shape and how many of them count, and the word after its values.
@@ -150,9 +149,16 @@ impl Recording {
         self.words[at..at + len].copy_from_slice(&shape[..len]);
         launch.store(&mut self.words, at + len);
         let (first_attribute, first_argument) = (self.marshalled.len(), self.starts.len());
-        self.marshalled.extend_from_slice(marshal::marshal(config, plan.attributes, &mut {
-            marshal::EMPTY_SPACE
-        }));
+        let mut events = Vec::new();
+        if !plan.attributes.is_empty() {
+            let mut space = marshal::EMPTY_SPACE;
+            self.marshalled.extend_from_slice(marshal::marshal(
+                config,
+                plan.attributes,
+                &mut space,
+            ));
+            events = EventState::of_launch(config);
+        }
         self.layouts.extend_from_slice(arguments.layouts);
         self.starts.extend(arguments.starts(at + len + GEOMETRY_WORDS));
         let step = Step::Launch(LaunchStep {
@@ -162,7 +168,7 @@ impl Recording {
                 && !plan.attributes.has(Attribute::Cooperative),
             marshalled: first_attribute..self.marshalled.len(),
             arguments: first_argument..self.starts.len(),
-            events: EventState::of_launch(config),
+            events,
         });
         self.entries.push(Entry { step, shape: at..at + len, values: at + len..end, caller });
         self.changes.push(Changes::NONE);
@@ -313,8 +319,7 @@ impl Recording {
         room: &'a mut Pointers,
     ) -> Arguments<'a> {
         let pointer = |&start: &usize| self.words.as_ptr().wrapping_add(start).cast_mut().cast();
-        room.clear();
-        room.extend(self.starts[launch.arguments.clone()].iter().map(pointer));
+        collect_into(room, &self.starts[launch.arguments.clone()], pointer);
         Arguments { pointers: room, layouts: &self.layouts[launch.arguments.clone()] }
     }
 
