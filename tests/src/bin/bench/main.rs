@@ -48,17 +48,20 @@ const PARTS: [(&str, Measure); 7] = [
 fn on_gpu(as_json: bool, chosen: &[&str]) -> Result<()> {
     let context = Context::new(0)?;
     let device = context.device();
-    let mut tables = Vec::new();
+    let (driver, mut tables) = (device.driver().version().to_string(), Vec::new());
+    if !as_json {
+        println!("{device}, driver for CUDA {driver}");
+    }
     for (_, measure) in PARTS.iter().filter(|(name, _)| chosen.is_empty() || chosen.contains(name))
     {
-        tables.extend(measure(&context)?);
+        let measured = measure(&context)?;
+        if !as_json {
+            measured.iter().for_each(|table| println!("\n{table}"));
+        }
+        tables.extend(measured);
     }
-    let driver = device.driver().version().to_string();
     if as_json {
         println!("{}", json!({"device": device.name(), "driver": driver, "tables": tables}));
-    } else {
-        println!("{device}, driver for CUDA {driver}");
-        tables.iter().for_each(|table| println!("\n{table}"));
     }
     Ok(())
 }
