@@ -14,8 +14,7 @@ mod state;
 
 pub(crate) use base::ContextBase;
 pub(crate) use fence::Fence;
-pub(crate) use reclaim::{PendingFree, RecordingGuard, Resource};
-pub(crate) use recordings::EntryId;
+pub(crate) use reclaim::{CaptureEntries, PendingFree, RecordingGuard, Resource};
 
 use std::fmt;
 use std::sync::Arc;

@@ -227,8 +227,9 @@ impl<'c> RecordingGuard<'c> {
         Self { context, id, stays_on_thread: PhantomData }
     }
 
-    pub(crate) fn id(&self) -> EntryId {
-        self.id
+    /// The same entry, as the first of a capture's.
+    pub(crate) fn capture_entries(&self) -> CaptureEntries {
+        CaptureEntries { thread: this_thread(), open: vec![(self.context.clone(), self.id)] }
     }
 }
 
@@ -238,10 +239,40 @@ impl Drop for RecordingGuard<'_> {
     }
 }
 
+/// A capture's entry in the ledger of each context that has a stream in it.
+///
+/// Dropping this closes them, which may wait for the device.
+pub(crate) struct CaptureEntries {
+    /// The thread that began the capture.
+    thread: ThreadTag,
+    open: Vec<(Context, EntryId)>,
+}
+
+impl CaptureEntries {
+    /// Opens an entry in `context` unless there is one. That blocks until no thread is waiting for
+    /// the whole of that context.
+    pub(crate) fn include(&mut self, context: &Context) {
+        if self.open.iter().all(|(known, _)| known.id() != context.id()) {
+            self.open.push((context.clone(), context.state().ledger.open(self.thread, true)));
+        }
+    }
+
+    /// Closes the entries, and returns what the capturing thread dropped.
+    pub(crate) fn close(&mut self) -> Vec<Arc<PendingFree>> {
+        self.open.drain(..).flat_map(|(context, id)| context.close_entry(id)).collect()
+    }
+}
+
+impl Drop for CaptureEntries {
+    fn drop(&mut self) {
+        drop(self.close());
+    }
+}
+
 impl Context {
     /// Closes an entry of the ledger, and returns what its own thread dropped. That thread may be
     /// made to wait for those, but never for what other threads dropped.
-    pub(crate) fn close_entry(&self, id: EntryId) -> Vec<Arc<PendingFree>> {
+    fn close_entry(&self, id: EntryId) -> Vec<Arc<PendingFree>> {
         let Some(Held { own, others }) = self.state().ledger.close(id) else {
             return Vec::new();
         };

@@ -12,7 +12,7 @@ use super::{Graph, Stream, StreamShared, Template};
 use crate::args::values::Plain;
 use crate::args::{Args, with_arguments};
 use crate::config::{Attribute, Feature, LaunchConfig};
-use crate::context::{EntryId, Fence, RecordingGuard};
+use crate::context::{CaptureEntries, Fence, RecordingGuard};
 use crate::driver::{Keeper, output};
 use crate::error::{Result, error};
 use crate::kernel::Launchable;
@@ -48,7 +48,7 @@ pub struct Capture<'s> {
 
 /// What the gates of a capture's streams and events share.
 pub(crate) struct OpenCapture {
-    entry: EntryId,
+    entries: CaptureEntries,
     /// The other streams that have joined. Destroying one would spoil the capture.
     joined: Vec<Stream>,
     /// What a batch has put into the graph and the user may not hold: its kernels' modules.
@@ -57,16 +57,25 @@ pub(crate) struct OpenCapture {
 
 /// To be dropped only once the capture is unlocked, since that may wait for the device.
 pub(super) struct EndedCapture {
-    pub(super) entry: EntryId,
     graph: Result<Template>,
     _joined: Vec<Stream>,
     kept: Vec<Keeper>,
+    entries: CaptureEntries,
 }
 
 impl OpenCapture {
-    pub(super) fn add_stream(&mut self, stream: &Stream) {
+    /// Runs `wait`, by which `stream` joins the capture. The stream may be of any context.
+    pub(super) fn add_stream(
+        &mut self,
+        stream: &Stream,
+        wait: impl FnOnce() -> Result<()>,
+    ) -> Result<()> {
+        self.entries.include(stream.context());
+        stream.0.shared.prepare_for_capture()?;
+        wait()?;
         stream.0.shared.open_recordings.fetch_add(1, Ordering::Relaxed);
         self.joined.push(stream.clone());
+        Ok(())
     }
 
     /// Ends the driver's capture, which began on `origin`.
@@ -93,7 +102,7 @@ impl OpenCapture {
         for stream in self.joined.iter().map(|stream| &*stream.0.shared).chain([origin]) {
             stream.open_recordings.fetch_sub(1, Ordering::Relaxed);
         }
-        EndedCapture { entry: self.entry, graph, _joined: self.joined, kept: self.kept }
+        EndedCapture { graph, _joined: self.joined, kept: self.kept, entries: self.entries }
     }
 }
 
@@ -165,7 +174,8 @@ impl Stream {
                 // SAFETY: the stream is live, and no other call on it is under way.
                 unsafe { api.cuStreamBeginCapture_v2(self.as_raw(), mode)? };
                 shared.open_recordings.fetch_add(1, Ordering::Relaxed);
-                Ok(OpenCapture { entry: guard.id(), joined: Vec::new(), kept: Vec::new() })
+                let entries = guard.capture_entries();
+                Ok(OpenCapture { entries, joined: Vec::new(), kept: Vec::new() })
             })?;
             Ok(Capture {
                 stream: self,
@@ -222,7 +232,8 @@ impl Capture<'_> {
     pub fn finish(self) -> Result<Graph> {
         let (stream, context) = (self.stream, self.stream.context());
         stream.check_order("finishing a capture")?;
-        let ended = self.end().ok_or_else(|| error!(Capture, "the capture has ended already"))?;
+        let mut ended =
+            self.end().ok_or_else(|| error!(Capture, "the capture has ended already"))?;
         let executable =
             Arc::new(ended.graph?).instantiate(context.device().supports(Feature::BatchGraph))?;
         if self.has_updatable_nodes.get() {
@@ -233,7 +244,7 @@ impl Capture<'_> {
                 Ok(unsafe { api.cuGraphUpload(executable.as_raw(), stream.as_raw()) }?)
             })?;
         }
-        Ok(Graph::new(executable, context.close_entry(ended.entry), ended.kept))
+        Ok(Graph::new(executable, ended.entries.close(), ended.kept))
     }
 
     fn end(&self) -> Option<EndedCapture> {

@@ -140,10 +140,7 @@ impl Stream {
             Relation::StreamJoins(_) if self.is_legacy() => {
                 Err(error!(Capture, "the legacy default stream cannot wait for a captured event"))
             }
-            Relation::StreamJoins(capture) => {
-                shared.prepare_for_capture()?;
-                wait().map(|()| capture.add_stream(self))
-            }
+            Relation::StreamJoins(capture) => capture.add_stream(self, wait),
         })
     }
 

@@ -13,8 +13,9 @@
 //! ending a capture     locks the capture, which holds off the calls on all of its members
 //! ```
 //!
-//! Calls on a captured stream never wait for the device, so a capture is only locked briefly. A
-//! gate keeps pointing to a capture that has ended, which saves the capture a list of gates.
+//! Calls on a captured stream never wait for the device, so a capture is only locked briefly. The
+//! exception is a stream of another context that joins while a thread is waiting for that context.
+//! A gate keeps pointing to a capture that has ended, which saves the capture a list of gates.
 //!
 //! Nothing here knows of CUDA, so that the tests can check it with loom. `M` is whatever the caller
 //! wants to keep about an open capture.

@@ -108,9 +108,7 @@ impl StreamShared {
             self.end.get_or_init(|| fence.and_then(Result::ok));
             forgotten
         });
-        if let Some(ended) = leftovers {
-            drop(self.context.close_entry(ended.entry));
-        }
+        drop(leftovers);
         if is_owner {
             // SAFETY: we made the stream, and `end` keeps every later call away from it. The driver
             // keeps it until its pending work is done.

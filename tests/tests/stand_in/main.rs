@@ -28,6 +28,7 @@ mod pool;
 mod properties;
 mod random_steps;
 mod shared;
+mod soundness;
 mod steps;
 mod support;
 mod tensor_maps;

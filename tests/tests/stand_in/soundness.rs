@@ -1,0 +1,36 @@
+//! Unusual sequences of safe calls, which must spoil no capture and free nothing that is in use.
+
+use cuda_launch::ErrorKind::Capture;
+use cuda_launch_tests::{A100, H100, NEWEST, StandIn, refused};
+
+#[test]
+fn a_context_whose_stream_has_joined_a_capture_cannot_be_waited_for() {
+    let driver = StandIn::new(NEWEST);
+    let [stream, far] = driver.streams([H100, A100]);
+    let event = stream.context().new_event().unwrap();
+    for is_kept in [true, false] {
+        let capture = stream.begin_capture().unwrap();
+        stream.record(&event).and_then(|()| far.wait(&event)).unwrap();
+        assert_eq!(refused(far.context().synchronize(), Capture, &[]).code(), None);
+        if is_kept {
+            capture.finish().unwrap();
+        } else {
+            drop(capture);
+        }
+        far.context().synchronize().unwrap();
+    }
+}
+
+#[test]
+fn a_graph_keeps_what_was_dropped_in_the_context_of_a_stream_that_joined() {
+    let driver = StandIn::new(NEWEST);
+    let [stream, far] = driver.streams([H100, A100]);
+    let (event, values) = (stream.context().new_event().unwrap(), far.upload(&[7u8]).unwrap());
+    let capture = stream.begin_capture().unwrap();
+    stream.record(&event).and_then(|()| far.wait(&event)).unwrap();
+    far.fill_zero(&mut { values }).unwrap();
+    let graph = capture.finish().unwrap();
+    assert_eq!(driver.allocated(A100), 1);
+    drop(graph);
+    assert_eq!(driver.allocated(A100), 0);
+}
