@@ -58,7 +58,7 @@ pub(crate) struct OpenCapture {
 /// To be dropped only once the capture is unlocked, since that may wait for the device.
 pub(super) struct EndedCapture {
     graph: Result<Template>,
-    _joined: Vec<Stream>,
+    joined: Vec<Stream>,
     kept: Vec<Keeper>,
     entries: CaptureEntries,
 }
@@ -102,7 +102,7 @@ impl OpenCapture {
         for stream in self.joined.iter().map(|stream| &*stream.0.shared).chain([origin]) {
             stream.open_recordings.fetch_sub(1, Ordering::Relaxed);
         }
-        EndedCapture { graph, _joined: self.joined, kept: self.kept, entries: self.entries }
+        EndedCapture { graph, joined: self.joined, kept: self.kept, entries: self.entries }
     }
 }
 
@@ -248,15 +248,15 @@ impl Capture<'_> {
     }
 
     fn end(&self) -> Option<EndedCapture> {
-        self.cell.end(|open| open.end(&self.stream.0.shared))
+        let ended = self.cell.end(|open| open.end(&self.stream.0.shared))?;
+        ended.joined.iter().chain([self.stream]).for_each(Stream::note_ended_capture);
+        Some(ended)
     }
 }
 
 impl Drop for Capture<'_> {
     fn drop(&mut self) {
-        if self.end().is_some() {
-            self.stream.note_discarded_capture();
-        }
+        drop(self.end());
     }
 }
 

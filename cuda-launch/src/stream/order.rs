@@ -19,7 +19,7 @@ pub(crate) struct OpenRecording {
     stream: usize,
     /// The events that recorded operations use.
     events: RefCell<Vec<sys::CUevent>>,
-    /// Whether the capture that the operations were meant for has been discarded.
+    /// Whether the capture that the operations were meant for has ended.
     lost_its_capture: Cell<bool>,
     outer: *const OpenRecording,
 }
@@ -108,8 +108,8 @@ impl Stream {
         is_legacy(self.as_raw().addr())
     }
 
-    /// Tells this thread's recordings on this stream that its capture is discarded.
-    pub(super) fn note_discarded_capture(&self) {
+    /// Tells this thread's recordings on this stream that its capture has ended.
+    pub(super) fn note_ended_capture(&self) {
         any_recording(|recording| {
             if recording.stream == self.as_raw().addr() {
                 recording.lost_its_capture.set(true);
@@ -136,7 +136,8 @@ impl OpenRecording {
         }
         Err(error!(
             BatchOrder,
-            "the stream's capture was dropped inside the batch's closure; end it after `Batch::run`"
+            "the stream's capture was dropped or finished inside the batch's closure; end it after \
+             `Batch::run`"
         ))
     }
 }

@@ -1,7 +1,10 @@
 //! Unusual sequences of safe calls, which must spoil no capture and free nothing that is in use.
 
-use cuda_launch::ErrorKind::Capture;
+use cuda_launch::ErrorKind::{BatchOrder, Capture};
+use cuda_launch::{Batch, Queue};
 use cuda_launch_tests::{A100, H100, NEWEST, StandIn, refused};
+
+use crate::support::{Rig, rig};
 
 #[test]
 fn a_context_whose_stream_has_joined_a_capture_cannot_be_waited_for() {
@@ -33,4 +36,22 @@ fn a_graph_keeps_what_was_dropped_in_the_context_of_a_stream_that_joined() {
     assert_eq!(driver.allocated(A100), 1);
     drop(graph);
     assert_eq!(driver.allocated(A100), 0);
+}
+
+#[test]
+fn a_run_on_a_stream_that_joined_a_capture_does_not_outlive_it_and_run_for_real() {
+    let Rig { stream, .. } = &rig();
+    let (side, event) =
+        (stream.context().new_stream().unwrap(), stream.context().new_event().unwrap());
+    let mut values = stream.zeros::<u32>(1).unwrap();
+    for is_kept in [true, false] {
+        let capture = stream.begin_capture().unwrap();
+        stream.record(&event).and_then(|()| side.wait(&event)).unwrap();
+        let run = Batch::new(&side).run(|on| {
+            on.fill(&mut values, 7)?;
+            is_kept.then(|| capture.finish()).transpose().map(drop)
+        });
+        assert_eq!(side.download(&values).unwrap(), [0]);
+        refused(run, BatchOrder, &["end it after `Batch::run`"]);
+    }
 }
