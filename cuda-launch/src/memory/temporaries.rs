@@ -203,8 +203,13 @@ impl Temporaries {
     pub(super) fn release(&self, id: SlotId) {
         let mut state = lock(&self.state);
         let (run, innermost) = (state.run, state.scopes.last().copied());
+        let is_running = state.is_running;
         let slot = state.slot(id);
-        if slot.status == Status::Shared {
+        // A run inside a capture makes no temporaries here, but may take one from an earlier run.
+        // The capture's graph must then keep the block.
+        let has_outlived_its_run = !is_running || slot.run != run;
+        if slot.status == Status::Shared || has_outlived_its_run && self.may_be_captured(is_running)
+        {
             slot.status = Status::Vacant;
             let block = PooledBlock { home: self.stream.clone(), block: slot.block };
             drop(state);
@@ -217,6 +222,14 @@ impl Temporaries {
             _ => state.make_idle(id),
         }
         state.dropped_in_scopes.extend(innermost.map(|_| id));
+    }
+
+    /// Whether the stream has a recording or a capture besides this batch's run and the debug
+    /// switch's watch of that. Asking the stream's gate would be exact, but could wait.
+    fn may_be_captured(&self, is_running: bool) -> bool {
+        let is_watched = self.stream.is_watched.load(Ordering::Relaxed);
+        let expected = usize::from(is_running) + usize::from(is_watched);
+        self.stream.open_recordings.load(Ordering::Relaxed) > expected
     }
 
     /// Prepares for work on a block that does not go through this batch's recorder.

@@ -1,7 +1,7 @@
 //! Unusual sequences of safe calls, which must spoil no capture and free nothing that is in use.
 
 use cuda_launch::ErrorKind::{BatchOrder, Capture};
-use cuda_launch::{Batch, Queue};
+use cuda_launch::{Batch, Buffer, Graph, Queue, Stream};
 use cuda_launch_tests::{A100, H100, NEWEST, StandIn, refused};
 
 use crate::support::{Rig, rig};
@@ -53,5 +53,37 @@ fn a_run_on_a_stream_that_joined_a_capture_does_not_outlive_it_and_run_for_real(
         });
         assert_eq!(side.download(&values).unwrap(), [0]);
         refused(run, BatchOrder, &["end it after `Batch::run`"]);
+    }
+}
+
+fn replay(graph: &Graph, stream: &Stream) {
+    // SAFETY: each test keeps the graph's buffers, or drops them while the graph is captured.
+    unsafe { graph.replay(stream) }.unwrap();
+}
+
+/// A temporary that has outlived its run.
+fn escaped(batch: &mut Batch, value: u32) -> Buffer<u32> {
+    let mut kept = None;
+    batch.run(|on| on.alloc_from(&[value]).map(|buffer| kept = Some(buffer))).unwrap();
+    kept.unwrap()
+}
+
+#[test]
+fn a_graph_keeps_an_earlier_runs_temporary_that_is_dropped_during_its_capture() {
+    let Rig { stream, .. } = &rig();
+    for is_dropped_in_the_run in [true, false] {
+        let (mut batch, mut result) = (Batch::new(stream), stream.zeros(1).unwrap());
+        let mut seven = Some(escaped(&mut batch, 7));
+        let capture = stream.begin_capture().unwrap();
+        let run = batch.run(|on| {
+            on.copy(seven.as_ref().unwrap(), &mut result)?;
+            seven.take_if(|_| is_dropped_in_the_run);
+            Ok(())
+        });
+        drop(seven);
+        let graph = run.and(capture.finish()).unwrap();
+        let _nine = escaped(&mut batch, 9);
+        replay(&graph, stream);
+        assert_eq!(stream.download(&result).unwrap(), [7]);
     }
 }
