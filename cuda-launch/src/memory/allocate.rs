@@ -3,7 +3,8 @@
 
 use std::sync::Arc;
 
-use super::buffer::bytes_of;
+use super::buffer::{bytes_of, check_alignment};
+use super::heap::ALIGNMENT;
 use super::origin::Origin;
 use super::{Buffer, PooledBlock, Slice, Temporaries, pool};
 use crate::args::values::Plain;
@@ -40,6 +41,7 @@ impl<T: Plain> Buffer<T> {
 
     /// One of a batch's temporaries.
     pub(crate) fn temporary(batch: &Arc<Temporaries>, len: usize) -> Result<Self> {
+        check_alignment::<T>("pooled", ALIGNMENT)?;
         let bytes = bytes_of::<T>(len)?;
         if bytes == 0 {
             return Ok(Self::without_memory(&batch.stream.context, len));
@@ -138,9 +140,11 @@ impl Stream {
     /// # Errors
     ///
     /// [`ErrorKind::OutOfMemory`] if the device or the pool's limit leaves no room, and
-    /// [`ErrorKind::Bounds`] if the size overflows. The per-thread default stream has no pool.
+    /// [`ErrorKind::Bounds`] if the size overflows or `T` is aligned to more than 256 bytes. The
+    /// per-thread default stream has no pool.
     #[doc(alias = "cuMemAllocAsync")]
     pub fn alloc<T: Plain>(&self, len: usize) -> Result<Buffer<T>> {
+        check_alignment::<T>("pooled", ALIGNMENT)?;
         let (home, bytes) = (&self.0.shared, bytes_of::<T>(len)?);
         if bytes == 0 {
             return Ok(Buffer::without_memory(self.context(), len));

@@ -54,6 +54,20 @@ pub(super) fn bytes_of<T>(len: usize) -> Result<usize> {
     })
 }
 
+/// Refuses a `T` that needs more than the `alignment` of pooled or pinned memory.
+#[inline]
+pub(super) fn check_alignment<T>(kind: &str, alignment: usize) -> Result<()> {
+    let needed = align_of::<T>();
+    if needed <= alignment {
+        return Ok(());
+    }
+    Err(error!(
+        Bounds,
+        "{kind} memory is aligned to {alignment} bytes, but its elements need {needed}"
+    )
+    .numbers(needed as u64, alignment as u64))
+}
+
 impl<T: Plain> Buffer<T> {
     #[inline]
     pub(super) fn new(address: u64, len: usize, origin: Origin) -> Self {

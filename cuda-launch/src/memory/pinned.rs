@@ -4,12 +4,12 @@
 use std::ops::RangeBounds;
 use std::{fmt, ptr};
 
-use super::buffer::bytes_of;
+use super::buffer::{bytes_of, check_alignment};
 use super::origin::Origin;
 use super::{Access, Buffer, Slice, SliceMut};
 use crate::args::values::Plain;
 use crate::context::{Context, ContextBase};
-use crate::error::{ErrorKind, Result, error};
+use crate::error::{ErrorKind, Result};
 use crate::stream::{Awaited, Completion};
 use crate::sys;
 
@@ -60,14 +60,8 @@ impl Context {
     /// [`ErrorKind::OutOfMemory`] if the host cannot pin so much. [`ErrorKind::Bounds`] if the size
     /// overflows, or if `T` is aligned to more than 256 bytes.
     pub fn pinned<T: Plain>(&self, len: usize) -> Result<PinnedBuffer<T>> {
-        let (bytes, alignment) = (bytes_of::<T>(len)?, align_of::<T>());
-        if alignment > ALIGNMENT {
-            return Err(error!(
-                Bounds,
-                "pinned memory is aligned to {ALIGNMENT} bytes, but its elements need {alignment}"
-            )
-            .numbers(alignment as u64, ALIGNMENT as u64));
-        }
+        check_alignment::<T>("pinned", ALIGNMENT)?;
+        let bytes = bytes_of::<T>(len)?;
         if bytes == 0 {
             return Ok(PinnedBuffer(Buffer::without_memory(self, len)));
         }

@@ -66,7 +66,7 @@ pub trait Queue<'env>: sealed::Queue<'env> {
     ///
     /// # Errors
     ///
-    /// If there is no room, or the size overflows.
+    /// If there is no room, the size overflows, or `T` is aligned to more than 256 bytes.
     fn alloc<T: Plain>(&mut self, len: usize) -> Result<Buffer<T>>;
 
     /// As [`Stream::alloc_zeros`](crate::Stream::alloc_zeros).

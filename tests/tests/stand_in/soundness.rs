@@ -1,8 +1,8 @@
 //! Unusual sequences of safe calls, which must spoil no capture and free nothing that is in use.
 
-use cuda_launch::ErrorKind::{BatchOrder, Capture};
-use cuda_launch::{Batch, Buffer, Graph, Queue, Stream};
-use cuda_launch_tests::{A100, H100, NEWEST, StandIn, refused};
+use cuda_launch::ErrorKind::{BatchOrder, Bounds, Capture};
+use cuda_launch::{Batch, Buffer, Graph, Plain, Queue, Stream};
+use cuda_launch_tests::{A100, H100, NEWEST, StandIn, numbers, refused};
 
 use crate::support::{Rig, rig};
 
@@ -85,5 +85,21 @@ fn a_graph_keeps_an_earlier_runs_temporary_that_is_dropped_during_its_capture() 
         let _nine = escaped(&mut batch, 9);
         replay(&graph, stream);
         assert_eq!(stream.download(&result).unwrap(), [7]);
+    }
+}
+
+#[test]
+fn pooled_memory_refuses_a_type_that_it_cannot_align() {
+    #[derive(Clone, Copy)]
+    #[repr(C, align(512))]
+    struct Wide([u8; 512]);
+    // SAFETY: it is bytes.
+    unsafe impl Plain for Wide {}
+
+    let Rig { stream, .. } = &rig();
+    let _first = stream.alloc::<u8>(1).unwrap();
+    let in_batch = Batch::new(stream).run(|on| on.alloc::<Wide>(1).map(drop));
+    for outcome in [stream.alloc::<Wide>(1).map(drop), in_batch.map(drop)] {
+        assert_eq!(numbers(&refused(outcome, Bounds, &["aligned"])), (512, 256));
     }
 }
