@@ -18,7 +18,7 @@ use crate::config::Dim3;
 /// assert_eq!(pair.waits_for_dependency(), Some(true));
 /// # Ok::<(), cuda_launch::Error>(())
 /// ```
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct KernelInfo {
     pub(crate) symbol: Box<str>,
     pub(crate) parameters: Option<Box<[Parameter]>>,
@@ -34,7 +34,17 @@ pub struct KernelInfo {
 impl KernelInfo {
     /// A kernel of which nothing but the symbol is known.
     pub(crate) fn named(symbol: &str) -> Self {
-        Self { symbol: symbol.into(), ..Self::default() }
+        Self {
+            symbol: symbol.into(),
+            parameters: None,
+            required_block: None,
+            max_threads: None,
+            required_cluster: None,
+            max_cluster_blocks: None,
+            needs_cluster: false,
+            grid_counts_clusters: false,
+            waits_for_dependency: None,
+        }
     }
 
     /// The name that the driver knows it by. For C++ that is mangled.
