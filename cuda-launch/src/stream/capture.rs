@@ -23,7 +23,8 @@ use crate::sys::{self, Api};
 /// Launches, copies, fills and events go into the graph. A stream that waits for a captured event
 /// joins the capture, until that ends. Whatever would spoil the capture is refused and leaves it
 /// valid: waiting for a captured stream or event or for the context, copying to or from ordinary
-/// host memory, and making a captured stream wait for an event from outside.
+/// host memory, and making a captured stream wait for an event from outside. That last one cannot
+/// be foreseen for an event that is borrowed, or whose [handle](crate::Event::as_raw) was taken.
 ///
 /// It stays on the thread that began it.
 ///

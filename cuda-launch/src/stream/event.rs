@@ -127,8 +127,9 @@ impl<T: Timing> Event<T> {
     ///
     /// # Safety
     ///
-    /// `raw` is null, which is an error, or an event that outlives the result and any batch run
-    /// that names it. No other handle to it is used while a capture that it is in begins or ends.
+    /// `raw` is null, which is an error, or an event that outlives the result, its
+    /// [completions](Self::completion) and any batch run that names it. No other handle to it is
+    /// used while a capture that it is in begins or ends.
     pub unsafe fn from_raw(context: &Context, raw: sys::CUevent) -> Result<Self> {
         if raw.is_null() {
             Err(Error::null("event"))
@@ -138,6 +139,10 @@ impl<T: Timing> Event<T> {
     }
 
     /// The driver's handle.
+    ///
+    /// Other code may record the event from now on, so only the driver knows whether that was in a
+    /// capture. A captured stream's [wait](Stream::wait) for it is then left to the driver, which
+    /// spoils the capture if the event was recorded outside it.
     pub fn as_raw(&self) -> sys::CUevent {
         self.state.expose()
     }
