@@ -1,8 +1,14 @@
 //! Unusual sequences of safe calls, which must spoil no capture and free nothing that is in use.
 
+use std::pin::pin;
+use std::sync::Arc;
+use std::sync::mpsc::{Sender, channel};
+use std::task::{Context, Wake, Waker};
+use std::time::Duration;
+
 use cuda_launch::ErrorKind::{BatchOrder, Bounds, Capture};
 use cuda_launch::{Batch, Buffer, Graph, Plain, Queue, Stream};
-use cuda_launch_tests::{A100, H100, NEWEST, StandIn, numbers, refused};
+use cuda_launch_tests::{A100, H100, NEWEST, StandIn, block_on, numbers, refused};
 
 use crate::support::{Rig, rig};
 
@@ -101,5 +107,48 @@ fn pooled_memory_refuses_a_type_that_it_cannot_align() {
     let in_batch = Batch::new(stream).run(|on| on.alloc::<Wide>(1).map(drop));
     for outcome in [stream.alloc::<Wide>(1).map(drop), in_batch.map(drop)] {
         assert_eq!(numbers(&refused(outcome, Bounds, &["aligned"])), (512, 256));
+    }
+}
+
+#[test]
+fn pinned_memory_that_a_run_has_recorded_survives_inner_batches_swaps_and_drops() {
+    let Rig { stream, driver, .. } = &rig();
+    let (context, device) = (stream.context(), stream.upload(&[7u8]).unwrap());
+    let [mut first, mut second] = [(); 2].map(|()| context.pinned(1).unwrap());
+    let mut inner = Batch::new(&context.new_stream().unwrap());
+    let run = Batch::new(stream).run(|on| {
+        on.copy(&device, &mut first)?;
+        inner.run(|on| on.copy(&device, &mut first))?;
+        std::mem::swap(&mut first, &mut second);
+        refused(second.read(), BatchOrder, &[]);
+        on.copy(&device, &mut { first })?;
+        assert_eq!(driver.pinned(), 2);
+        Ok(())
+    });
+    run.unwrap();
+    assert_eq!((second.read().unwrap(), driver.pinned()), (&[7][..], 1));
+}
+
+#[test]
+fn a_waker_may_panic_or_wait_again() {
+    struct Rude(Stream, Sender<()>);
+
+    impl Wake for Rude {
+        fn wake(self: Arc<Self>) {
+            let _ = pin!(self.0.completion()).poll(&mut Context::from_waker(Waker::noop()));
+            self.1.send(()).unwrap();
+            panic!("the executor has shut down");
+        }
+    }
+
+    let (Rig { stream, driver, .. }, (signal, woken)) = (&rig(), channel());
+    let waker = Waker::from(Arc::new(Rude(stream.clone(), signal)));
+    for _ in 0..2 {
+        driver.hold(stream.as_raw());
+        let mut future = pin!(stream.completion());
+        assert!(future.as_mut().poll(&mut Context::from_waker(&waker)).is_pending());
+        driver.release(stream.as_raw());
+        woken.recv_timeout(Duration::from_secs(60)).unwrap();
+        block_on(future).unwrap();
     }
 }
