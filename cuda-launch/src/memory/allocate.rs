@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::buffer::{bytes_of, check_alignment};
 use super::heap::ALIGNMENT;
 use super::origin::Origin;
+use super::temporary::Temporary;
 use super::{Buffer, PooledBlock, Slice, Temporaries, pool};
 use crate::args::values::Plain;
 use crate::context::Context;
@@ -40,14 +41,15 @@ impl<T: Plain> Buffer<T> {
     }
 
     /// One of a batch's temporaries.
+    #[inline]
     pub(crate) fn temporary(batch: &Arc<Temporaries>, len: usize) -> Result<Self> {
         check_alignment::<T>("pooled", ALIGNMENT)?;
         let bytes = bytes_of::<T>(len)?;
         if bytes == 0 {
             return Ok(Self::without_memory(&batch.stream.context, len));
         }
-        let (slot, address) = batch.allocate(bytes)?;
-        Ok(Self::new(address, len, Origin::Temporary(batch.clone(), slot)))
+        let temporary = Temporary::new(batch, bytes)?;
+        Ok(Self::new(temporary.address(), len, Origin::Temporary(temporary)))
     }
 }
 

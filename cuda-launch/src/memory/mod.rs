@@ -15,6 +15,7 @@ mod slice;
 mod staging;
 mod stream_memory;
 mod temporaries;
+mod temporary;
 mod tensor_map;
 mod transfer;
 

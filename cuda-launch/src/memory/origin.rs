@@ -5,7 +5,7 @@ use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::sync::{Arc, OnceLock};
 
 use super::pinned_uses::{PinnedUses, RunEnd};
-use super::temporaries::SlotId;
+use super::temporary::Temporary;
 use super::{PooledBlock, Temporaries};
 use crate::config::ContextId;
 use crate::context::{Context, Resource};
@@ -22,8 +22,7 @@ pub(crate) enum Origin {
         _owner: Keeper,
     },
     Pooled(PooledBlock),
-    #[allow(private_interfaces)]
-    Temporary(Arc<Temporaries>, SlotId),
+    Temporary(Temporary),
     Pinned(Context, Box<PinnedUses>),
 }
 
@@ -70,17 +69,18 @@ impl Origin {
                 context
             }
             Self::Pooled(block) => block.home.context.home(),
-            Self::Temporary(batch, _) => batch.stream.context.home(),
+            Self::Temporary(temporary) => temporary.batch().stream.context.home(),
         }
     }
 
     /// The address of the context, stream or batch in which the memory needs no bookkeeping. A
     /// slice keeps a copy, so that the usual launch compares one number and follows no pointer.
+    #[inline]
     pub(super) fn home(&self) -> usize {
         match self {
             Self::Device(context) | Self::Borrowed { context, .. } => context.id().context,
             Self::Pooled(block) => Arc::as_ptr(&block.home).addr(),
-            Self::Temporary(batch, _) => Arc::as_ptr(batch).addr(),
+            Self::Temporary(temporary) => Arc::as_ptr(temporary.batch()).addr(),
             Self::Pinned(..) => 0,
         }
     }
@@ -107,7 +107,7 @@ impl Origin {
         match self {
             Self::Device(_) | Self::Borrowed { .. } => Ok(()),
             Self::Pooled(block) => block.use_on(stream),
-            Self::Temporary(batch, slot) => batch.use_on(*slot, stream),
+            Self::Temporary(temporary) => temporary.use_on(stream),
             Self::Pinned(..) => stream.track(),
         }
     }
@@ -118,9 +118,9 @@ impl Origin {
     #[inline]
     pub(super) unsafe fn release(&self, address: u64) {
         match self {
-            Self::Borrowed { .. } => {}
+            // A temporary gives its block back in its own drop.
+            Self::Borrowed { .. } | Self::Temporary(_) => {}
             Self::Pooled(block) => block.release(),
-            Self::Temporary(batch, slot) => batch.release(*slot),
             // SAFETY: we allocated the memory in this context, and the caller gives it up.
             Self::Device(context) => unsafe { context.reclaim(Resource::Memory(address)) },
             // SAFETY: as above.

@@ -13,6 +13,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
 use super::heap::{ALIGNMENT, Block};
+use super::temporary::end_stretch;
 use super::{PooledBlock, pool};
 use crate::error::{Result, error};
 use crate::stream::StreamShared;
@@ -76,9 +77,10 @@ enum Status {
 }
 
 /// Four classes for each doubling, so that at most a fifth of a block is wasted.
-fn class_bytes(bytes: usize) -> usize {
-    let step = ((1 << bytes.ilog2()) / 4).max(ALIGNMENT);
-    bytes.checked_next_multiple_of(step).unwrap_or(bytes)
+#[inline]
+pub(super) fn class_bytes(bytes: usize) -> usize {
+    let below_step = ((1 << bytes.ilog2()) / 4).max(ALIGNMENT) - 1;
+    bytes.checked_add(below_step).map_or(bytes, |sum| sum & !below_step)
 }
 
 impl State {
@@ -144,6 +146,7 @@ impl Temporaries {
     }
 
     pub(crate) fn end_run(&self) {
+        end_stretch();
         let mut state = lock(&self.state);
         while !state.scopes.is_empty() {
             state.end_scope();
@@ -158,6 +161,7 @@ impl Temporaries {
     }
 
     pub(crate) fn begin_scope(&self) {
+        end_stretch();
         let mut state = lock(&self.state);
         state.last_scope += 1;
         let scope = state.last_scope;
@@ -165,12 +169,13 @@ impl Temporaries {
     }
 
     pub(crate) fn end_scope(&self) {
+        end_stretch();
         lock(&self.state).end_scope();
     }
 
-    /// A block of at least `bytes`, which is not zero, and its address.
+    /// A block of the class of `bytes`, and its address.
     pub(super) fn allocate(self: &Arc<Self>, bytes: usize) -> Result<(SlotId, u64)> {
-        let (bytes, mut state) = (class_bytes(bytes), lock(&self.state));
+        let mut state = lock(&self.state);
         let class = state.class(bytes);
         let Class { slots, first_idle, .. } = &mut state.classes[class];
         let idle = (*first_idle..slots.len()).find(|&index| slots[index].status == Status::Idle);

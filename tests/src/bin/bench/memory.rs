@@ -60,7 +60,18 @@ fn temporaries(stream: &Stream, bytes: usize) -> Result<Table> {
         }
         Ok(())
     };
-    let mut batch = Batch::new(stream);
+    let (mut batch, mut hoarding_batch) = (Batch::new(stream), Batch::new(stream));
+    let mut alive = Vec::new();
+    let hoard = || {
+        hoarding_batch.run(|on| {
+            for _ in 0..COUNT {
+                alive.push(on.alloc::<u8>(black_box(bytes))?);
+            }
+            alive.clear();
+            Ok(())
+        })?;
+        Ok(())
+    };
     fn churn<'a>(on: &mut impl Queue<'a>, bytes: usize) -> cuda_launch::Result<()> {
         (0..COUNT).try_for_each(|_| on.alloc::<u8>(black_box(bytes)).map(|it| drop(black_box(it))))
     }
@@ -68,6 +79,7 @@ fn temporaries(stream: &Stream, bytes: usize) -> Result<Table> {
         ("the driver's pool", Box::new(raw)),
         ("cuda-launch, on a stream", Box::new(|| Ok(churn(&mut &*stream, bytes)?))),
         ("cuda-launch, in a batch", Box::new(|| Ok(batch.run(|on| churn(on, bytes)).map(drop)?))),
+        ("cuda-launch, in a batch, all alive at once", Box::new(hoard)),
     ];
     compare(format!("allocating and dropping {} KiB", bytes >> 10), context, COUNT, 501, ways)
 }
