@@ -1,19 +1,16 @@
 //! Arguments for a list whose length is known only at run time.
 #![allow(unsafe_code)]
 
-use std::alloc::Layout;
 use std::ffi::c_void;
 use std::mem::MaybeUninit;
 use std::sync::Arc;
 use std::{fmt, ptr};
 
-use smallvec::SmallVec;
-
-use super::collect::collect_into;
+use super::room::Room;
 use super::values::Plain;
 use super::{ArgSink, Dynamic, sealed};
 use crate::error::Result;
-use crate::launch::check::{ArgumentType, NumberType};
+use crate::launch::check::ArgumentType;
 use crate::memory::{Access, Buffer, Slice, SliceMut, TensorMap};
 use crate::stream::Arguments;
 
@@ -35,8 +32,7 @@ use crate::stream::Arguments;
 #[derive(Clone)]
 pub struct AnyArg<'a> {
     bytes: Bytes<'a>,
-    layout: Layout,
-    number: Option<NumberType>,
+    argument_type: ArgumentType,
     memory: Option<Memory<'a>>,
 }
 
@@ -68,15 +64,14 @@ impl<'a> AnyArg<'a> {
         } else {
             Bytes::Shared(Arc::new(value))
         };
-        Self { bytes, layout: Layout::new::<T>(), number: NumberType::of::<T>(), memory: None }
+        Self { bytes, argument_type: ArgumentType::of::<T>(), memory: None }
     }
 
     /// An argument that is exactly these bytes.
     pub fn bytes(bytes: &'a [u8]) -> Self {
         Self {
             bytes: Bytes::Raw(bytes),
-            layout: Layout::for_value(bytes),
-            number: None,
+            argument_type: ArgumentType::bytes(bytes.len()),
             memory: None,
         }
     }
@@ -87,15 +82,26 @@ impl<'a> AnyArg<'a> {
         Self { memory, ..Self::value(slice.as_ptr().as_raw()) }
     }
 
-    #[inline]
+    /// The usual case has a test of its own, since a jump through a table is slow after a launch.
+    #[inline(always)]
     fn as_ptr(&self) -> *mut c_void {
-        let pointer: *const c_void = match &self.bytes {
-            Bytes::Inline(inline) => inline.as_ptr().cast(),
-            Bytes::Shared(shared) => Arc::as_ptr(shared).cast(),
-            Bytes::Borrowed(borrowed) => ptr::from_ref(*borrowed).cast(),
-            Bytes::Raw(raw) => raw.as_ptr().cast(),
-        };
-        pointer.cast_mut()
+        match &self.bytes {
+            Bytes::Inline(inline) => inline.as_ptr().cast_mut().cast(),
+            elsewhere => elsewhere.as_ptr().cast_mut(),
+        }
+    }
+}
+
+impl Bytes<'_> {
+    #[cold]
+    #[inline(never)]
+    fn as_ptr(&self) -> *const c_void {
+        match self {
+            Self::Inline(inline) => inline.as_ptr().cast(),
+            Self::Shared(shared) => Arc::as_ptr(shared).cast(),
+            Self::Borrowed(borrowed) => ptr::from_ref(*borrowed).cast(),
+            Self::Raw(raw) => raw.as_ptr().cast(),
+        }
     }
 }
 
@@ -134,8 +140,7 @@ impl<'a> From<&'a TensorMap> for AnyArg<'a> {
         let raw = map.as_raw();
         Self {
             bytes: Bytes::Borrowed(raw),
-            layout: Layout::for_value(raw),
-            number: None,
+            argument_type: ArgumentType::bytes(size_of_val(raw)),
             memory: Some(Memory::TensorMap(map)),
         }
     }
@@ -160,9 +165,7 @@ lists!([] [AnyArg<'_>], [] Vec<AnyArg<'_>>, [const N: usize] [AnyArg<'_>; N]);
 
 impl<'a, L: List + ?Sized> sealed::Args<'a, Dynamic> for &L {
     fn argument_types(&self) -> impl ExactSizeIterator<Item = ArgumentType> {
-        self.items()
-            .iter()
-            .map(|item| ArgumentType { size: item.layout.size(), number: item.number })
+        self.items().iter().map(|item| item.argument_type)
     }
 
     #[inline(always)]
@@ -181,15 +184,16 @@ impl<'a, L: List + ?Sized> sealed::Args<'a, Dynamic> for &L {
                 None => {}
             }
         }
-        let (mut pointers, mut layouts) = (SmallVec::new(), SmallVec::new());
-        collect_into(&mut pointers, items, AnyArg::as_ptr);
-        collect_into(&mut layouts, items, |argument| argument.layout);
-        then(Arguments { pointers: &pointers, layouts: &layouts })
+        let (mut pointers, mut sizes) = (Room::new(), Room::new());
+        then(Arguments {
+            pointers: pointers.collect(items, AnyArg::as_ptr),
+            sizes: sizes.collect(items, |item| item.argument_type.size),
+        })
     }
 }
 
 impl fmt::Debug for AnyArg<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "AnyArg({} bytes)", self.layout.size())
+        write!(f, "AnyArg({} bytes)", self.argument_type.size)
     }
 }

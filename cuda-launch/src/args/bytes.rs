@@ -1,7 +1,6 @@
 //! Reading values as bytes, although a struct's padding is not initialized.
 #![allow(unsafe_code)]
 
-use std::alloc::Layout;
 use std::ffi::c_void;
 use std::fmt::Write;
 use std::mem::MaybeUninit;
@@ -54,12 +53,12 @@ impl Arguments<'_> {
     /// The arguments for a log or an error.
     pub(crate) fn describe(self, kernel: &KernelLimits) -> String {
         let parameters = kernel.parameters.as_deref().unwrap_or_default();
-        let describe = |(index, (pointer, layout)): (usize, (&*mut c_void, &Layout))| {
-            // SAFETY: each pointer points to as many bytes as its layout has.
-            let bytes = initialize(unsafe { slice::from_raw_parts(pointer.cast(), layout.size()) });
+        let describe = |(index, (pointer, &size)): (usize, (&*mut c_void, &usize))| {
+            // SAFETY: each pointer points to as many bytes as its size says.
+            let bytes = initialize(unsafe { slice::from_raw_parts(pointer.cast(), size) });
             describe(&bytes, parameters.get(index).map_or(Unknown, |it| it.kind()))
         };
-        Vec::from_iter(self.pointers.iter().zip(self.layouts).enumerate().map(describe)).join(", ")
+        Vec::from_iter(self.pointers.iter().zip(self.sizes).enumerate().map(describe)).join(", ")
     }
 }
 

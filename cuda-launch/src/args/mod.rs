@@ -4,12 +4,10 @@
 
 mod any;
 pub(crate) mod bytes;
-pub(crate) mod collect;
+pub(crate) mod room;
 pub(crate) mod values;
 
 pub use any::AnyArg;
-
-use std::alloc::Layout;
 
 use crate::error::Result;
 use crate::kernel::FunctionState;
@@ -163,7 +161,7 @@ pub(crate) mod sealed {
         #[doc(hidden)]
         fn argument_types(&self) -> impl ExactSizeIterator<Item = ArgumentType>;
 
-        /// Calls `then` with a pointer to each argument's bytes, and their layouts.
+        /// Calls `then` with a pointer to each argument's bytes, and their sizes.
         #[doc(hidden)]
         fn lower<R>(
             self,
@@ -326,7 +324,7 @@ macro_rules! tuple {
                 let raw = ($(self.$index.lower(to, $index)?,)*);
                 then(Arguments {
                     pointers: &[$((&raw const raw.$index).cast_mut().cast()),*],
-                    layouts: const { &[$(Layout::new::<$argument::Raw>()),*] },
+                    sizes: const { &[$(size_of::<$argument::Raw>()),*] },
                 })
             }
         }

@@ -92,8 +92,8 @@ impl DevicePatcher {
                 ));
             }
             grid_entries.extend(launch.has_plain_grid.then_some(entry));
-            for (start, layout) in recording.argument_words(launch) {
-                argument_words.extend(start..start + layout.size().div_ceil(WORD));
+            for (start, size) in recording.argument_words(launch) {
+                argument_words.extend(start..start + size.div_ceil(WORD));
             }
         }
         let rows = grid_entries.len() + argument_words.len();
@@ -156,13 +156,13 @@ impl DevicePatcher {
             let node =
                 node.ok_or_else(|| error!(Driver, "a node cannot be updated"))?.addr() as u64;
             grids.extend(launch.has_plain_grid.then_some(Row { node, offset: 0, bytes: 0 }));
-            for (index, (_, layout)) in recording.argument_words(launch).enumerate() {
+            for (index, (_, given)) in recording.argument_words(launch).enumerate() {
                 let (function, mut size) = (launch.function.as_raw(), 0);
                 // SAFETY: the recording keeps the function loaded, and the outputs are locals.
                 let offset = output(|offset| unsafe {
                     api.cuFuncGetParamInfo(function, index, offset, &mut size)
                 })?;
-                if size != layout.size() {
+                if size != given {
                     return Err(error!(ArgumentSize, "an argument differs from its parameter"));
                 }
                 let row = |done| Row {

@@ -1,8 +1,7 @@
 //! Arguments as whole words, so that two runs can be compared a word at a time.
 #![allow(unsafe_code)]
 
-use std::alloc::Layout;
-use std::ops::{Deref, DerefMut};
+use std::ops::{Deref, DerefMut, Range};
 use std::slice;
 
 use super::Changes;
@@ -53,47 +52,56 @@ impl DerefMut for PackedArgs {
     }
 }
 
-/// The words that an argument takes if it goes at `at` or later, as start and end. Its alignment
-/// follows from its size alone, so a kernel's arguments lie alike whatever their types.
+/// The words that an argument takes if it goes `offset` words after word `first` or later, counted
+/// from `first`. Its alignment follows from its size alone, so a kernel's arguments lie alike
+/// whatever their types. Most need none, and then the compiler knows their offsets.
 #[inline(always)]
-fn place(at: usize, layout: &Layout) -> (usize, usize) {
-    let slack = (1 << (layout.size().trailing_zeros().clamp(3, 7) - 3)) - 1;
-    let start = (at + slack) & !slack;
-    (start, start + layout.size().div_ceil(WORD))
+fn place(first: usize, offset: usize, size: usize) -> Range<usize> {
+    if size <= WORD {
+        return offset..offset + usize::from(size > 0);
+    }
+    let slack = (1 << (size.trailing_zeros().clamp(3, 7) - 3)) - 1;
+    let start = offset + ((first + offset).wrapping_neg() & slack);
+    start..start + size.div_ceil(WORD)
 }
 
 impl Arguments<'_> {
-    /// The word at which each begins, if they follow word `at`.
-    pub(super) fn starts(self, mut at: usize) -> impl Iterator<Item = usize> {
-        self.layouts.iter().map(move |layout| {
-            let start;
-            (start, at) = place(at, layout);
-            start
+    /// The word at which each begins, if they lie from word `first` on.
+    #[inline(always)]
+    pub(super) fn starts(self, first: usize) -> impl Iterator<Item = usize> {
+        let mut words = 0..0;
+        self.sizes.iter().map(move |&size| {
+            words = place(first, words.end, size);
+            first + words.start
         })
     }
 
-    /// The word after the last.
+    /// How many words they take from word `first` on.
     #[inline(always)]
-    pub(super) fn end(self, at: usize) -> usize {
-        self.layouts.iter().fold(at, |at, layout| place(at, layout).1)
+    pub(super) fn word_count(self, first: usize) -> usize {
+        self.sizes.iter().fold(0, |offset, &size| place(first, offset, size).end)
     }
 
-    /// Writes them from word `at` on, and says which of them that changed.
+    /// Writes them into `words`, which begin at word `first`, and says which of them that changed.
     #[inline(always)]
-    pub(super) fn store(self, words: &mut [u64], mut at: usize) -> Changes {
-        let mut changes = Changes::NONE;
-        for (argument, (pointer, layout)) in self.pointers.iter().zip(self.layouts).enumerate() {
-            let start;
-            (start, at) = place(at, layout);
-            for (index, stored) in words[start..at].iter_mut().enumerate() {
-                let offset = index * WORD;
-                // SAFETY: the pointer points to as many bytes as its layout has.
-                let word = unsafe {
-                    read_word(pointer.cast::<u8>().add(offset), WORD.min(layout.size() - offset))
-                };
-                if update(stored, word) {
-                    changes |= Changes::argument(argument);
+    pub(super) fn store(self, words: &mut [u64], first: usize) -> Changes {
+        let (mut changes, mut own) = (Changes::NONE, 0..0);
+        for (argument, (pointer, &size)) in self.pointers.iter().zip(self.sizes).enumerate() {
+            own = place(first, own.end, size);
+            let (from, mut has_changed) = (pointer.cast::<u8>(), false);
+            if (1..=WORD).contains(&size) {
+                // SAFETY: the pointer points to `size` bytes.
+                has_changed = update(&mut words[own.start], unsafe { read_word(from, size) });
+            } else {
+                for (index, stored) in words[own.clone()].iter_mut().enumerate() {
+                    let offset = index * WORD;
+                    // SAFETY: the pointer points to `size` bytes, and these are among them.
+                    let word = unsafe { read_word(from.add(offset), WORD.min(size - offset)) };
+                    has_changed |= update(stored, word);
                 }
+            }
+            if has_changed {
+                changes |= Changes::argument(argument);
             }
         }
         changes

@@ -12,7 +12,6 @@
 //! notes what changed. So an unchanged launch costs a few comparisons and writes nothing.
 #![allow(unsafe_code)]
 
-use std::alloc::Layout;
 use std::ffi::c_void;
 use std::ops::Range;
 use std::panic::Location;
@@ -20,7 +19,7 @@ use std::panic::Location;
 use super::Changes;
 use super::packed_args::{PackedArgs, update};
 use super::step::{LaunchStep, Step};
-use crate::args::collect::{PerArgument, collect_into};
+use crate::args::room::Room;
 use crate::config::{Attribute, Attributes, Dim3, Fields, HALVES, LaunchConfig};
 use crate::kernel::Function;
 use crate::launch::{Geometry, Plan, marshal};
@@ -34,8 +33,8 @@ pub(super) struct Recording {
     words: PackedArgs,
     pub(super) entries: Vec<Entry>,
     marshalled: Vec<CUlaunchAttribute>,
-    /// The layout of each argument, and the word at which it begins.
-    layouts: Vec<Layout>,
+    /// The size of each argument, and the word at which it begins.
+    sizes: Vec<usize>,
     starts: Vec<usize>,
     /// For each entry, what has changed since [`Recording::forget_changes`].
     changes: Vec<Changes>,
@@ -75,10 +74,10 @@ pub(super) struct NewLaunch<'a> {
 }
 
 /// Room for [`Recording::arguments`].
-pub(super) type Pointers = PerArgument<*mut c_void>;
+pub(super) type Pointers = Room<*mut c_void>;
 
 impl NewLaunch<'_> {
-    /// The words of its shape and how many of them count, and the word after its values.
+    /// The words of its shape and how many of them count, and the words of the whole entry at `at`.
     #[inline(always)]
     fn shape(self, at: usize) -> ([u64; 8], usize, usize) {
         let (attributes, Dim3 { x, y, z }) = (self.plan.attributes, self.plan.cluster);
@@ -87,33 +86,33 @@ impl NewLaunch<'_> {
             _ if !(attributes & Attributes::WITH_VALUES).is_empty() => 5,
             _ => 3,
         };
-        let (end, [address, bytes, policy]) =
-            (self.arguments.end(at + len + GEOMETRY_WORDS), self.config.window_values());
+        let before_arguments = len + GEOMETRY_WORDS;
+        let total = before_arguments + self.arguments.word_count(at + before_arguments);
+        let [address, bytes, policy] = self.config.window_values();
         let words = [
             self.function.id,
             // An axis of a cluster that has passed the check has at most 8 bits.
             Fields([32, 8, 8, 8]).encode([self.function.epoch(), x, y, z]),
-            HALVES.encode([attributes.bits(), (end - at) as u32]),
+            HALVES.encode([attributes.bits(), total as u32]),
             self.config.checked_values_of(attributes),
             self.config.unchecked_values(),
             address,
             bytes,
             policy,
         ];
-        (words, len, end)
+        (words, len, total)
     }
 
-    /// Writes the values from word `at` on.
+    /// Writes the values into `words`, which begin at word `at`.
     #[inline(always)]
     fn store(self, words: &mut [u64], at: usize) -> Changes {
         let (new, mut changes) = (self.plan.geometry.encode(), Changes::NONE);
-        if let [a, b, c, ..] = &mut words[at..]
-            && (*a ^ new[0]) | (*b ^ new[1]) | (*c ^ new[2]) != 0
-        {
+        let [a, b, c, arguments @ ..] = words else { unreachable!("a launch has a geometry") };
+        if (*a ^ new[0]) | (*b ^ new[1]) | (*c ^ new[2]) != 0 {
             changes = Changes::of_geometry([*a, *b, *c], new);
             [*a, *b, *c] = new;
         }
-        changes |= self.arguments.store(words, at + GEOMETRY_WORDS);
+        changes |= self.arguments.store(arguments, at + GEOMETRY_WORDS);
         changes
     }
 }
@@ -128,7 +127,7 @@ impl Recording {
         self.words.resize(0);
         self.entries.clear();
         self.marshalled.clear();
-        self.layouts.clear();
+        self.sizes.clear();
         self.starts.clear();
         self.changes.clear();
         self.has_changes = false;
@@ -144,10 +143,12 @@ impl Recording {
         caller: &'static Location<'static>,
     ) {
         let (at, NewLaunch { function, config, plan, arguments }) = (self.words.len(), launch);
-        let (shape, len, end) = launch.shape(at);
+        let (shape, len, total) = launch.shape(at);
+        let end = at + total;
         self.words.resize(end);
-        self.words[at..at + len].copy_from_slice(&shape[..len]);
-        launch.store(&mut self.words, at + len);
+        let (stored_shape, values) = self.words[at..].split_at_mut(len);
+        stored_shape.copy_from_slice(&shape[..len]);
+        launch.store(values, at + len);
         let (first_attribute, first_argument) = (self.marshalled.len(), self.starts.len());
         let mut events = Vec::new();
         if !plan.attributes.is_empty() {
@@ -159,7 +160,7 @@ impl Recording {
             ));
             events = EventState::of_launch(config);
         }
-        self.layouts.extend_from_slice(arguments.layouts);
+        self.sizes.extend_from_slice(arguments.sizes);
         self.starts.extend(arguments.starts(at + len + GEOMETRY_WORDS));
         let step = Step::Launch(LaunchStep {
             function: function.clone(),
@@ -192,14 +193,16 @@ impl Recording {
     #[inline(always)]
     pub(super) fn follow_launch(&mut self, cursor: &mut Cursor, launch: NewLaunch<'_>) -> bool {
         let (Cursor { entry, word: at }, words) = (*cursor, &mut *self.words);
-        let (shape, len, end) = launch.shape(at);
-        let Some(stored) = words.get(at..end) else { return false };
+        let (shape, len, total) = launch.shape(at);
+        let Some(stored) = words.get_mut(at..).and_then(|rest| rest.get_mut(..total)) else {
+            return false;
+        };
         if (0..len).fold(0, |difference, word| difference | stored[word] ^ shape[word]) != 0 {
             return false;
         }
-        let changes = launch.store(words, at + len);
+        let changes = launch.store(&mut stored[len..], at + len);
         self.mark(entry, changes);
-        *cursor = Cursor { entry: entry + 1, word: end };
+        *cursor = Cursor { entry: entry + 1, word: at + total };
         true
     }
 
@@ -233,7 +236,7 @@ impl Recording {
         self.entries.extend_from_slice(&other.entries[..cursor.entry]);
         if let Some(last) = self.entries.iter().rev().find_map(|entry| entry.step.as_launch()) {
             self.marshalled.extend_from_slice(&other.marshalled[..last.marshalled.end]);
-            self.layouts.extend_from_slice(&other.layouts[..last.arguments.end]);
+            self.sizes.extend_from_slice(&other.sizes[..last.arguments.end]);
             self.starts.extend_from_slice(&other.starts[..last.arguments.end]);
         }
         self.changes.resize(cursor.entry, Changes::NONE);
@@ -303,12 +306,12 @@ impl Recording {
         &self.marshalled[launch.marshalled.clone()]
     }
 
-    /// The first word and the layout of each argument.
+    /// The first word and the size of each argument.
     pub(super) fn argument_words(
         &self,
         launch: &LaunchStep,
-    ) -> impl Iterator<Item = (usize, Layout)> {
-        launch.arguments.clone().map(|index| (self.starts[index], self.layouts[index]))
+    ) -> impl Iterator<Item = (usize, usize)> {
+        launch.arguments.clone().map(|index| (self.starts[index], self.sizes[index]))
     }
 
     /// The arguments, through pointers that are put into `room`.
@@ -319,8 +322,8 @@ impl Recording {
         room: &'a mut Pointers,
     ) -> Arguments<'a> {
         let pointer = |&start: &usize| self.words.as_ptr().wrapping_add(start).cast_mut().cast();
-        collect_into(room, &self.starts[launch.arguments.clone()], pointer);
-        Arguments { pointers: room, layouts: &self.layouts[launch.arguments.clone()] }
+        let pointers = room.collect(&self.starts[launch.arguments.clone()], pointer);
+        Arguments { pointers, sizes: &self.sizes[launch.arguments.clone()] }
     }
 
     pub(super) fn steps(&self) -> impl Iterator<Item = &Step> {

@@ -43,7 +43,7 @@ pub(super) struct LaunchStep {
     pub(super) has_plain_grid: bool,
     /// Where the recording has its attribute structs.
     pub(super) marshalled: Range<usize>,
-    /// Where the recording has its arguments' layouts and first words.
+    /// Where the recording has its arguments' sizes and first words.
     pub(super) arguments: Range<usize>,
     pub(super) events: Vec<Arc<EventState>>,
 }

@@ -1,6 +1,5 @@
 //! An operation as a value. A stream enqueues it at once, and a batch records it.
 
-use std::alloc::Layout;
 use std::ffi::c_void;
 use std::fmt;
 use std::mem::MaybeUninit;
@@ -41,12 +40,12 @@ pub(crate) struct Launch<'a> {
     pub(crate) caller: &'static Location<'static>,
 }
 
-/// The arguments of one launch. Each pointer points to as many bytes as its layout has. Public only
+/// The arguments of one launch. Each pointer points to as many bytes as its size says. Public only
 /// so that a sealed trait can name it.
 #[derive(Clone, Copy, Debug)]
 pub struct Arguments<'a> {
     pub(crate) pointers: &'a [*mut c_void],
-    pub(crate) layouts: &'a [Layout],
+    pub(crate) sizes: &'a [usize],
 }
 
 /// A copy of at least one byte. Host memory in it is pinned.

@@ -14,7 +14,7 @@ mod signature;
 
 pub(crate) use attributes::{check_carveout, check_domain_map, check_window};
 pub(crate) use cached_plan::{CachedPlan, PlanKey};
-pub(crate) use signature::{ArgumentType, NumberType, check_signature};
+pub(crate) use signature::{ArgumentType, check_signature};
 
 use super::{Geometry, Plan};
 use crate::config::{Attribute, Attributes, ClusterPolicy, Dim3, Feature, LaunchConfig};

@@ -10,7 +10,7 @@ use crate::limits::KernelLimits;
 ///
 /// Smaller integers are not among them: Rust has no 16-bit float, so a `u16` may well hold one.
 #[derive(Clone, Copy, Debug)]
-pub(crate) enum NumberType {
+enum NumberType {
     F32,
     F64,
     U32,
@@ -26,7 +26,7 @@ impl NumberType {
     /// `None` for any other type, such as a struct or an array, which may hold anything. The
     /// compiler folds this to a constant.
     #[inline(always)]
-    pub(crate) fn of<T: 'static>() -> Option<Self> {
+    fn of<T: 'static>() -> Option<Self> {
         macro_rules! recognize {
             ($($variant:ident $number:ty),*) => {$(
                 if TypeId::of::<T>() == TypeId::of::<$number>() {
@@ -52,15 +52,25 @@ impl NumberType {
 #[derive(Clone, Copy, Debug)]
 pub struct ArgumentType {
     pub(crate) size: usize,
-    pub(crate) number: Option<NumberType>,
+    number: Option<NumberType>,
+    /// The kind of parameter that would misread the number. It is kept, and not worked out at each
+    /// launch with dynamic arguments.
+    misread_by: Option<ParameterKind>,
 }
 
 impl ArgumentType {
-    pub(crate) const POINTER: Self = Self { size: 8, number: Some(NumberType::U64) };
+    pub(crate) const POINTER: Self =
+        Self { size: 8, number: Some(NumberType::U64), misread_by: Some(ParameterKind::Float) };
 
     #[inline(always)]
     pub(crate) fn of<T: 'static>() -> Self {
-        Self { size: size_of::<T>(), number: NumberType::of::<T>() }
+        let number = NumberType::of::<T>();
+        Self { size: size_of::<T>(), number, misread_by: number.map(NumberType::misread_by) }
+    }
+
+    /// So many bytes, which may hold anything.
+    pub(crate) fn bytes(size: usize) -> Self {
+        Self { size, number: None, misread_by: None }
     }
 }
 
@@ -76,11 +86,13 @@ pub(crate) fn check_signature(
     if arguments.len() != parameters.len() {
         return Err(wrong_count(arguments.len(), parameters));
     }
-    for (index, (argument, &parameter)) in arguments.zip(parameters).enumerate() {
+    for (index, (argument, parameter)) in arguments.zip(parameters).enumerate() {
         if argument.size != parameter.size() {
             return Err(wrong_size(index, argument.size, parameter.size()));
         }
-        if let Some(number) = argument.number.filter(|n| n.misread_by() == parameter.kind()) {
+        if argument.misread_by == Some(parameter.kind())
+            && let Some(number) = argument.number
+        {
             return Err(wrong_type(index, number, parameter));
         }
     }
@@ -111,7 +123,7 @@ fn wrong_size(index: usize, size: usize, expected: usize) -> Error {
 
 #[cold]
 #[inline(never)]
-fn wrong_type(index: usize, number: NumberType, parameter: Parameter) -> Error {
+fn wrong_type(index: usize, number: NumberType, parameter: &Parameter) -> Error {
     let given = match number {
         NumberType::U64 => "`u64` or a pointer".to_owned(),
         _ => format!("`{number:?}`").to_lowercase(),
