@@ -52,7 +52,7 @@ use changes::Changes;
 use foreign::ForeignCaptures;
 use inherited::Inherited;
 use overtaking::OvertakingWatch;
-use recorder::{RunParts, Uploads, Writer};
+use recorder::{CaptureStatus, RunParts, Uploads, Writer};
 use recording::{Cursor, Recording};
 use submit::RecordedRun;
 
@@ -199,7 +199,11 @@ impl Batch {
         (history.last_report, history.last_graph) = (None, None);
         let memory = &RunMemory { temporaries, end: OnceLock::new() };
         let run = OpenRun::new(stream, memory, uploads);
-        let is_captured = stream.is_capturing()?;
+        let mut capture = CaptureStatus::default();
+        if stream.is_observed() {
+            // The watch may begin a capture of its own, which must not count.
+            capture.is_captured(stream)?;
+        }
         let watch = OvertakingWatch::begin(stream, Location::caller());
 
         std::mem::swap(&mut history.fresh, &mut history.previous);
@@ -210,19 +214,21 @@ impl Batch {
             let expected = history.cache.get(guess).map(|graph| &mut graph.recording);
             let writer =
                 Writer { expected, cursor: Cursor::default(), fresh: &mut history.fresh, open };
-            let parts = RunParts { memory, foreign, uploads: run.uploads, is_captured };
+            let parts = RunParts { memory, foreign, uploads: run.uploads, capture: &mut capture };
             let mut recorder = Recorder::new(stream, writer, parts);
             record(&mut recorder)?;
             Ok::<_, E>(recorder.finish()?)
         })?;
         watch.map_or(Ok(()), |mut watch| watch.end())?;
 
-        let recorded =
-            RecordedRun { followed: followed.map(|cursor| (guess, cursor)), is_captured };
+        let followed = followed.map(|cursor| (guess, cursor));
         // Entered once, so that every call below finds the context current.
-        // SAFETY: each operation came with its contract. `run`, the recording and cudarc's guards
-        // keep what the operations name.
-        let report = stream.context().enter(|_| unsafe { history.submit(stream, recorded) })?;
+        let report = stream.context().enter(|_| {
+            let recorded = RecordedRun { followed, is_captured: capture.is_captured(stream)? };
+            // SAFETY: each operation came with its contract. `run`, the recording and cudarc's
+            // guards keep what the operations name.
+            unsafe { history.submit(stream, recorded) }
+        })?;
         history.last_report = Some(report);
         stream.log_run(label, &report);
         Ok(report)

@@ -59,7 +59,19 @@ pub(super) struct RunParts<'r> {
     pub(super) memory: &'r RunMemory<'r>,
     pub(super) foreign: &'r mut ForeignCaptures,
     pub(super) uploads: &'r mut Uploads,
-    pub(super) is_captured: bool,
+    pub(super) capture: &'r mut CaptureStatus,
+}
+
+/// Whether a run's stream is being captured. It is asked for when first needed: a run of nothing but
+/// launches then asks as it is submitted, when the context is current anyway.
+#[derive(Default)]
+pub(super) struct CaptureStatus(Option<bool>);
+
+impl CaptureStatus {
+    #[inline]
+    pub(super) fn is_captured(&mut self, stream: &Stream) -> Result<bool> {
+        self.0.map_or_else(|| Ok(*self.0.insert(stream.is_capturing()?)), Ok)
+    }
 }
 
 /// Writes a run over the recording of the graph that it is expected to match, for as long as it
@@ -259,8 +271,12 @@ impl<'r, 'env> Recorder<'r, 'env> {
         Ok(())
     }
 
-    fn check_uncaptured(&self, what: &str) -> Result<()> {
-        if self.run.is_captured { Err(cannot_be_captured(what)) } else { Ok(()) }
+    fn check_uncaptured(&mut self, what: &str) -> Result<()> {
+        if self.run.capture.is_captured(self.stream)? {
+            Err(cannot_be_captured(what))
+        } else {
+            Ok(())
+        }
     }
 }
 
@@ -284,6 +300,16 @@ impl<'env> SealedQueue<'env> for Recorder<'_, 'env> {
                 (Step::Copy(Direction::ToDevice), [from, to, bytes.len() as u64])
             }
             Operation::Record(event) => (Step::Record(event.clone()), [0; 3]),
+            // The graph of that capture would not keep this run's uploads and temporaries.
+            Operation::Wait(event)
+                if !self.run.capture.is_captured(self.stream)? && event.is_captured()? =>
+            {
+                return Err(error!(
+                    Capture,
+                    "a batch cannot join a capture; have its stream wait for the event before \
+                     `Batch::run`"
+                ));
+            }
             Operation::Wait(event) => (Step::Wait(event.clone()), [0; 3]),
             Operation::Launch(_) => unreachable!("`Recorder::launch` writes launches itself"),
         };
@@ -334,7 +360,7 @@ impl<'env> Queue<'env> for Recorder<'_, 'env> {
     #[inline]
     fn alloc<T: Plain>(&mut self, len: usize) -> Result<Buffer<T>> {
         // The capture's graph must keep its temporaries, so it cannot have the batch's.
-        match self.run.is_captured {
+        match self.run.capture.is_captured(self.stream)? {
             true => self.stream.alloc(len),
             false => Buffer::temporary(self.run.memory.temporaries, len),
         }

@@ -152,3 +152,39 @@ fn a_waker_may_panic_or_wait_again() {
         block_on(future).unwrap();
     }
 }
+
+#[test]
+fn a_run_cannot_take_its_temporaries_into_a_capture_by_waiting_for_an_event() {
+    let Rig { stream, .. } = &rig();
+    let (side, event) =
+        (stream.context().new_stream().unwrap(), stream.context().new_event().unwrap());
+    let (mut batch, mut result) = (Batch::new(&side), stream.zeros::<u32>(1).unwrap());
+    let capture = stream.begin_capture().unwrap();
+    stream.record(&event).unwrap();
+    let run = batch.run(|on| on.wait(&event).and(on.upload_into(&[7], &mut result)));
+    capture.finish().unwrap();
+    refused(run, Capture, &["before `Batch::run`"]);
+}
+
+#[test]
+fn a_dropped_temporary_is_reused_only_by_its_own_batch() {
+    let Rig { stream, .. } = &rig();
+    let (mut outer, mut inner) =
+        (Batch::new(stream), Batch::new(&stream.context().new_stream().unwrap()));
+    let mut addresses = Vec::new();
+    for _ in 0..2 {
+        let mut note = |buffer: Buffer<u8>| addresses.push(buffer.as_ptr());
+        let run = outer.run(|on| {
+            note(on.alloc(1000)?);
+            inner.run(|on| on.alloc(1000).map(&mut note))?;
+            let sent_away = on.alloc::<u8>(1000)?;
+            std::thread::scope(|scope| drop(scope.spawn(|| drop(sent_away))));
+            on.alloc(1000).map(note)
+        });
+        run.unwrap();
+    }
+    let (its_own, other) = (addresses[0], addresses[1]);
+    assert_ne!(its_own, other);
+    assert_eq!(addresses, [its_own, other, its_own, its_own, other, its_own]);
+    assert_eq!(stream.context().pool().used_bytes(), 0);
+}
