@@ -161,3 +161,24 @@ fn timed_events_in_a_graph_measure_the_work_between_them() {
         assert!(end.elapsed_since(&start).unwrap().as_millis() >= 19);
     }
 }
+
+/// Nothing is patched then, so the driver's nodes must hold on to no more than the address.
+#[test]
+fn a_graph_follows_memory_that_is_freed_and_made_again_at_the_same_address() {
+    let stream = gpu();
+    let (mut batch, mut routes) = (Batch::new(&stream), Vec::new());
+    for value in 0..20u32 {
+        let mut first = stream.upload(&vec![value; 1 << 20]).unwrap();
+        let mut second = stream.zeros(1 << 20).unwrap();
+        let mut host = stream.context().pinned(1 << 20).unwrap();
+        let report = batch.run(|on| {
+            on.copy(&first, &mut second)?;
+            on.copy(&second, &mut host)?;
+            on.fill(&mut first, 99)
+        });
+        routes.push(report.unwrap().route());
+        assert!(host.read().unwrap().iter().all(|&it| it == value));
+        assert!(stream.download(&first).unwrap().iter().all(|&it| it == 99));
+    }
+    assert!(routes.contains(&Replayed(0)), "no address came back: {routes:?}");
+}
