@@ -17,7 +17,7 @@
 #![allow(unsafe_code)]
 
 use super::helper_kernels::HelperKernels;
-use super::nodes::{argument, kernel_parameters};
+use super::node_parameters::{argument, kernel_parameters};
 use super::packed_args::WORD;
 use super::recording::Recording;
 use super::step::LaunchStep;

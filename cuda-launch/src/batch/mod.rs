@@ -19,6 +19,8 @@ mod foreign_nodes;
 mod graph;
 mod helper_kernels;
 mod inherited;
+mod loop_nodes;
+mod node_parameters;
 mod nodes;
 mod overtaking;
 mod packed_args;

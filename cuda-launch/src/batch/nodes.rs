@@ -1,121 +1,25 @@
 //! A recording's entries as the nodes of a graph: adding them, and patching them from the host.
 #![allow(unsafe_code)]
 
-use std::ffi::c_void;
-use std::ptr;
-
 use super::device_patch::DevicePatcher;
-use super::helper_kernels::HelperKernels;
+use super::loop_nodes::Loops;
+use super::node_parameters::{Position, copy_parameters, fill_parameters, kernel_parameters};
 use super::recording::{Entry, Pointers, Recording};
 use super::step::{LaunchStep, Step};
 use super::topology;
-use crate::config::{Attribute, Dim3, Handle};
+use crate::config::{Attribute, Handle};
 use crate::context::Context;
 use crate::driver::output;
 use crate::error::Result;
-use crate::launch::Geometry;
-use crate::memory::Buffer;
-use crate::stream::{Direction, Stream, Template};
-use crate::sys::{self, Api, CUgraph, CUgraphNode, CUmemorytype};
+use crate::stream::{Stream, Template};
+use crate::sys::{self, Api, CUgraphNode};
 
 /// The nodes of one graph.
 pub(super) struct Nodes {
     /// For each entry, the node that takes its values, or null. For the start or the end of a loop,
     /// that is the kernel which tests the flag.
     pub(super) of_entries: Vec<Handle<sys::CUgraphNode_st>>,
-    loops: Vec<LoopNodes>,
-    /// For each loop, how many iterations have run.
-    iterations: Buffer<u32>,
-}
-
-struct LoopNodes {
-    /// The indexes of its `Loop` and its `EndLoop`.
-    entries: [usize; 2],
-    handle: sys::CUgraphConditionalHandle,
-    conditional: Handle<sys::CUgraphNode_st>,
-    body: Handle<sys::CUgraph_st>,
-}
-
-pub(super) fn argument<T>(value: &T) -> *mut c_void {
-    ptr::from_ref(value).cast_mut().cast()
-}
-
-/// The result points into `arguments`, which the driver only reads.
-#[inline]
-pub(super) fn kernel_parameters(
-    func: sys::CUfunction,
-    Geometry { grid, block, shared }: Geometry,
-    arguments: &[*mut c_void],
-) -> sys::CUDA_KERNEL_NODE_PARAMS_v1 {
-    sys::CUDA_KERNEL_NODE_PARAMS_v1 {
-        func,
-        gridDimX: grid.x,
-        gridDimY: grid.y,
-        gridDimZ: grid.z,
-        blockDimX: block.x,
-        blockDimY: block.y,
-        blockDimZ: block.z,
-        sharedMemBytes: shared,
-        kernelParams: arguments.as_ptr().cast_mut(),
-        extra: ptr::null_mut(),
-    }
-}
-
-fn copy_parameters(direction: Direction, [from, to, bytes]: [u64; 3]) -> sys::CUDA_MEMCPY3D {
-    let mut copy = sys::CUDA_MEMCPY3D::default();
-    (copy.WidthInBytes, copy.Height, copy.Depth) = (bytes as usize, 1, 1);
-    (copy.srcMemoryType, copy.srcDevice) = (CUmemorytype::CU_MEMORYTYPE_DEVICE, from);
-    (copy.dstMemoryType, copy.dstDevice) = (CUmemorytype::CU_MEMORYTYPE_DEVICE, to);
-    let on_host = |address| {
-        (CUmemorytype::CU_MEMORYTYPE_HOST, ptr::with_exposed_provenance_mut(address as usize))
-    };
-    match direction {
-        Direction::ToDevice => (copy.srcMemoryType, copy.srcHost) = on_host(from),
-        Direction::ToHost => (copy.dstMemoryType, copy.dstHost) = on_host(to),
-        Direction::OnDevice | Direction::FromContext(_) => {}
-    }
-    copy
-}
-
-fn fill_parameters(value_bytes: u8, [dst, value, count]: [u64; 3]) -> sys::CUDA_MEMSET_NODE_PARAMS {
-    let (value, width) = (value as u32, count as usize);
-    sys::CUDA_MEMSET_NODE_PARAMS {
-        dst,
-        pitch: 0,
-        value,
-        elementSize: value_bytes.into(),
-        width,
-        height: 1,
-    }
-}
-
-/// Where a new node goes.
-#[derive(Clone, Copy)]
-struct Position<'a> {
-    graph: CUgraph,
-    after: &'a [CUgraphNode],
-}
-
-impl Position<'_> {
-    /// The list as the driver takes it.
-    fn dependencies(self) -> (*const CUgraphNode, usize) {
-        (if self.after.is_empty() { ptr::null() } else { self.after.as_ptr() }, self.after.len())
-    }
-
-    /// # Safety
-    ///
-    /// The graph and the nodes are live, and `parameters` has a kernel's arguments.
-    unsafe fn add_kernel(
-        self,
-        api: &Api,
-        parameters: &sys::CUDA_KERNEL_NODE_PARAMS_v1,
-    ) -> Result<CUgraphNode> {
-        let (after, count) = self.dependencies();
-        // SAFETY: the caller vouches for all of it, and the driver copies the arguments.
-        Ok(output(|node| unsafe {
-            api.cuGraphAddKernelNode(node, self.graph, after, count, parameters)
-        })?)
-    }
+    loops: Loops,
 }
 
 impl Nodes {
@@ -128,15 +32,13 @@ impl Nodes {
     ) -> Result<Self> {
         let (context, api, places) =
             (stream.context(), stream.context().api(), topology::places(recording));
-        let loops = recording.steps().filter(|step| matches!(step, Step::Loop { .. })).count();
-        let mut nodes =
-            Self { of_entries: Vec::new(), loops: Vec::new(), iterations: stream.alloc(loops)? };
+        let mut nodes = Self { of_entries: Vec::new(), loops: Loops::new(stream, recording)? };
         // The patch kernel comes after any leading copies, which spares the device one change from
         // its copy engine to kernels and back. All later nodes wait for it.
         let leading = recording.steps().take_while(|step| matches!(step, Step::Copy(_))).count();
         let mut patch_node = None;
         for (index, (entry, place)) in recording.entries.iter().zip(&places).enumerate() {
-            let loop_at = |start| nodes.loops.iter().find(|it| it.entries[0] == start);
+            let loop_at = |start| nodes.loops.at(start);
             let end_of = |&earlier: &usize| {
                 loop_at(earlier).map_or(nodes.of_entries[earlier], |it| it.conditional).0
             };
@@ -160,10 +62,10 @@ impl Nodes {
                         add_launch(api, position, place.overlaps, recording, entry, launch)?
                     }
                     (&Step::Loop { repeats }, _) => {
-                        nodes.add_loop(context, position, recording, index, repeats)?
+                        nodes.loops.begin(context, position, recording, index, repeats)?
                     }
                     (Step::EndLoop, Some(start)) => {
-                        nodes.end_loop(context, position, recording, [start, index])?
+                        nodes.loops.end(context, position, recording, [start, index])?
                     }
                     _ => add_other(context, position, recording, entry)?,
                 }
@@ -171,97 +73,6 @@ impl Nodes {
             nodes.of_entries.push(Handle(node));
         }
         Ok(nodes)
-    }
-
-    /// Adds the first test of the flag and the conditional node, and returns the test.
-    ///
-    /// # Safety
-    ///
-    /// The position is in a live graph of `context`, which is current.
-    unsafe fn add_loop(
-        &mut self,
-        context: &Context,
-        position: Position<'_>,
-        recording: &Recording,
-        index: usize,
-        repeats: bool,
-    ) -> Result<CUgraphNode> {
-        use sys::CUgraphConditionalNodeType as Kind;
-        let (api, graph, ctx, null) =
-            (context.api(), position.graph, context.as_raw(), ptr::null_mut());
-        // SAFETY: the caller vouches for the position. The outputs are locals, and the driver points
-        // `phGraph_out` to as many graphs as `size` asks for.
-        unsafe {
-            let handle =
-                output(|handle| api.cuGraphConditionalHandleCreate(handle, graph, ctx, 0, 0))?;
-            let (entries, conditional, body) = ([index; 2], Handle(null), Handle(ptr::null_mut()));
-            self.loops.push(LoopNodes { entries, handle, conditional, body });
-            let test =
-                self.with_test(context, recording, index, |it| position.add_kernel(api, it))?;
-            let mut parameters = sys::CUgraphNodeParams::default();
-            parameters.type_ = sys::CUgraphNodeType::CU_GRAPH_NODE_TYPE_CONDITIONAL;
-            let type_ =
-                if repeats { Kind::CU_GRAPH_COND_TYPE_WHILE } else { Kind::CU_GRAPH_COND_TYPE_IF };
-            let mut condition = sys::CUDA_CONDITIONAL_NODE_PARAMS::default();
-            (condition.handle, condition.type_, condition.size, condition.ctx) =
-                (handle, type_, 1, ctx);
-            parameters.variant1.conditional = condition;
-            let conditional =
-                Handle(output(|node| api.cuGraphAddNode(node, graph, &test, 1, &mut parameters))?);
-            let body = Handle(*parameters.variant1.conditional.phGraph_out);
-            self.loops.pop();
-            self.loops.push(LoopNodes { entries, handle, conditional, body });
-            Ok(test)
-        }
-    }
-
-    /// Adds the test at the end of a loop's body. A condition has none.
-    ///
-    /// # Safety
-    ///
-    /// As for [`Nodes::add_loop`].
-    unsafe fn end_loop(
-        &mut self,
-        context: &Context,
-        position: Position<'_>,
-        recording: &Recording,
-        [start, end]: [usize; 2],
-    ) -> Result<CUgraphNode> {
-        if !matches!(recording.entries[start].step, Step::Loop { repeats: true }) {
-            return Ok(ptr::null_mut());
-        }
-        self.loops
-            .iter_mut()
-            .filter(|it| it.entries[0] == start)
-            .for_each(|it| it.entries[1] = end);
-        // SAFETY: the caller vouches for the position, and `with_test` for the parameters.
-        self.with_test(context, recording, end, |it| unsafe {
-            position.add_kernel(context.api(), it)
-        })
-    }
-
-    /// Calls `then` with the parameters of the kernel that tests a flag for the entry `index`.
-    fn with_test<R>(
-        &self,
-        context: &Context,
-        recording: &Recording,
-        index: usize,
-        then: impl FnOnce(&sys::CUDA_KERNEL_NODE_PARAMS_v1) -> Result<R>,
-    ) -> Result<R> {
-        let number = self.loops.iter().take_while(|it| !it.entries.contains(&index)).count();
-        let (LoopNodes { entries, handle, .. }, [flag, most, _]) =
-            (&self.loops[number], recording.values(&recording.entries[index]));
-        let (iterations, most) = (self.iterations.slice(number..)?.as_ptr(), most as u32);
-        let is_first = u32::from(entries[0] == index);
-        let arguments = [
-            argument(handle),
-            argument(&flag),
-            argument(&iterations),
-            argument(&most),
-            argument(&is_first),
-        ];
-        let geometry = Geometry { grid: Dim3::ONE, block: Dim3::ONE, shared: 0 };
-        then(&kernel_parameters(HelperKernels::of(context)?.test_flag.0, geometry, &arguments))
     }
 
     /// Gives the node of the entry `index` its values. Earlier launches of the graph are not
@@ -315,7 +126,7 @@ impl Nodes {
                 }
                 Step::Loop { .. } | Step::EndLoop if !node.is_null() => {
                     let set = |it: &_| Ok(api.cuGraphExecKernelNodeSetParams(graph, node, it)?);
-                    self.with_test(context, recording, index, set)?;
+                    self.loops.with_test(context, recording, index, set)?;
                 }
                 Step::Loop { .. } | Step::EndLoop | Step::Record(_) | Step::Wait(_) => {}
                 Step::Fork | Step::Branch | Step::Join => {}

@@ -1,0 +1,99 @@
+//! What the driver takes to add or patch a node: its parameters, and its position in a graph.
+#![allow(unsafe_code)]
+
+use std::ffi::c_void;
+use std::ptr;
+
+use crate::driver::output;
+use crate::error::Result;
+use crate::launch::Geometry;
+use crate::stream::Direction;
+use crate::sys::{self, Api, CUgraph, CUgraphNode, CUmemorytype};
+
+pub(super) fn argument<T>(value: &T) -> *mut c_void {
+    ptr::from_ref(value).cast_mut().cast()
+}
+
+/// The result points into `arguments`, which the driver only reads.
+#[inline]
+pub(super) fn kernel_parameters(
+    func: sys::CUfunction,
+    Geometry { grid, block, shared }: Geometry,
+    arguments: &[*mut c_void],
+) -> sys::CUDA_KERNEL_NODE_PARAMS_v1 {
+    sys::CUDA_KERNEL_NODE_PARAMS_v1 {
+        func,
+        gridDimX: grid.x,
+        gridDimY: grid.y,
+        gridDimZ: grid.z,
+        blockDimX: block.x,
+        blockDimY: block.y,
+        blockDimZ: block.z,
+        sharedMemBytes: shared,
+        kernelParams: arguments.as_ptr().cast_mut(),
+        extra: ptr::null_mut(),
+    }
+}
+
+pub(super) fn copy_parameters(
+    direction: Direction,
+    [from, to, bytes]: [u64; 3],
+) -> sys::CUDA_MEMCPY3D {
+    let mut copy = sys::CUDA_MEMCPY3D::default();
+    (copy.WidthInBytes, copy.Height, copy.Depth) = (bytes as usize, 1, 1);
+    (copy.srcMemoryType, copy.srcDevice) = (CUmemorytype::CU_MEMORYTYPE_DEVICE, from);
+    (copy.dstMemoryType, copy.dstDevice) = (CUmemorytype::CU_MEMORYTYPE_DEVICE, to);
+    let on_host = |address| {
+        (CUmemorytype::CU_MEMORYTYPE_HOST, ptr::with_exposed_provenance_mut(address as usize))
+    };
+    match direction {
+        Direction::ToDevice => (copy.srcMemoryType, copy.srcHost) = on_host(from),
+        Direction::ToHost => (copy.dstMemoryType, copy.dstHost) = on_host(to),
+        Direction::OnDevice | Direction::FromContext(_) => {}
+    }
+    copy
+}
+
+pub(super) fn fill_parameters(
+    value_bytes: u8,
+    [dst, value, count]: [u64; 3],
+) -> sys::CUDA_MEMSET_NODE_PARAMS {
+    let (value, width) = (value as u32, count as usize);
+    sys::CUDA_MEMSET_NODE_PARAMS {
+        dst,
+        pitch: 0,
+        value,
+        elementSize: value_bytes.into(),
+        width,
+        height: 1,
+    }
+}
+
+/// Where a new node goes.
+#[derive(Clone, Copy)]
+pub(super) struct Position<'a> {
+    pub(super) graph: CUgraph,
+    pub(super) after: &'a [CUgraphNode],
+}
+
+impl Position<'_> {
+    /// The list as the driver takes it.
+    pub(super) fn dependencies(self) -> (*const CUgraphNode, usize) {
+        (if self.after.is_empty() { ptr::null() } else { self.after.as_ptr() }, self.after.len())
+    }
+
+    /// # Safety
+    ///
+    /// The graph and the nodes are live, and `parameters` has a kernel's arguments.
+    pub(super) unsafe fn add_kernel(
+        self,
+        api: &Api,
+        parameters: &sys::CUDA_KERNEL_NODE_PARAMS_v1,
+    ) -> Result<CUgraphNode> {
+        let (after, count) = self.dependencies();
+        // SAFETY: the caller vouches for all of it, and the driver copies the arguments.
+        Ok(output(|node| unsafe {
+            api.cuGraphAddKernelNode(node, self.graph, after, count, parameters)
+        })?)
+    }
+}
