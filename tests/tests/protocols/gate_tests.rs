@@ -161,3 +161,37 @@ fn an_event_leaves_a_capture_without_racing_with_its_end() {
         [|it| it.end(FIRST), |it| it.record(SECOND), |it| it.wait(FIRST)],
     );
 }
+
+/// Two captured streams and two events, where loom looks only for a deadlock.
+type Crossing = [Gate<()>; 4];
+
+fn two_captures() -> Crossing {
+    let gates = Crossing::default();
+    gates[..2].iter().for_each(|stream| drop(stream.begin(|| Ok::<_, ()>(()))));
+    gates
+}
+
+fn record_all<const N: usize>(gates: &Crossing, stream: usize, events: [usize; N]) {
+    gates[stream].record(&events.map(|event| &gates[event]), |_| Ok::<_, ()>(())).unwrap();
+}
+
+#[test]
+fn two_launches_may_name_the_same_events_in_either_order() {
+    explore(
+        None,
+        two_captures,
+        [|it| record_all(it, 0, [2, 3]), |it| record_all(it, 1, [3, 2, 3])],
+        |_| {},
+    );
+}
+
+#[test]
+fn two_captures_may_take_each_others_events() {
+    let set_up = || {
+        let gates = two_captures();
+        record_all(&gates, 0, [2]);
+        record_all(&gates, 1, [3]);
+        gates
+    };
+    explore(None, set_up, [|it| record_all(it, 0, [3]), |it| record_all(it, 1, [2])], |_| {});
+}

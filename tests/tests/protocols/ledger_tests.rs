@@ -80,3 +80,18 @@ fn a_capture_and_a_wait_for_the_context_never_overlap() {
         assert!(ledger.without_captures(|| ()).is_some());
     });
 }
+
+#[test]
+fn a_thread_learns_what_its_own_entries_hold_whoever_dropped_it() {
+    let check = |ledger: &Ledger<u32>| {
+        let held = |thread| ledger.held_by(thread, |&resource| resource);
+        let (first, second) = (ledger.open(0, false), ledger.open(1, true));
+        assert_eq!([0, 1, 2].map(held), [Some(vec![]), Some(vec![]), None]);
+        ledger.share(&Arc::new(7), 0);
+        ledger.close(first);
+        ledger.share(&Arc::new(8), 1);
+        assert_eq!([0, 1].map(held), [None, Some(vec![8, 7])]);
+        ledger.close(second);
+    };
+    explore(None, Ledger::default, [check], |_| {});
+}

@@ -3,9 +3,7 @@
 use cuda_launch::ErrorKind::{OutOfMemory, WrongContext};
 use cuda_launch_tests::{A100, H100, NEWEST, StandIn, VERSIONS, refused};
 
-use crate::support::{Rig, launch, one, rig, store};
-
-const MIB: usize = 1 << 20;
+use crate::support::{MIB, Rig, launch, one, rig, store};
 
 #[test]
 fn it_works_on_every_driver_and_gives_everything_back() {

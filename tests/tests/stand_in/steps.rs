@@ -6,7 +6,7 @@ use cuda_launch::Route::{Built, Plain, Replayed};
 use cuda_launch::{Batch, Queue, Recorder, Result};
 use cuda_launch_tests::refused;
 
-use crate::support::{Rig, one, record, rig};
+use crate::support::{Rig, one, record, rig, streams};
 
 /// Uses a temporary, drops it, and returns the address that it had.
 fn scratch(on: &mut Recorder<'_, '_>) -> Result<u64> {
@@ -179,5 +179,29 @@ fn events_that_a_graph_would_not_order_go_one_by_one() {
         let both = batch.run(|on| launch(on).and(on.record(&event)).and(on.wait(&event)));
         let nested = batch.run(|on| launch(on).and(on.join(launch, |on| on.record(&event))));
         assert_eq!([both, nested].map(|it| it.unwrap().route()), [Plain(Events); 2]);
+    }
+}
+
+#[test]
+fn an_event_that_a_batch_has_recorded_or_waited_for_is_refused_elsewhere() {
+    let Rig { stream, .. } = &rig();
+    let ([other], event) = (streams(stream.context()), stream.context().new_event().unwrap());
+    for is_a_wait in [false, true] {
+        let run = Batch::new(stream).run(|on| {
+            if is_a_wait {
+                on.wait(&event)?
+            } else {
+                on.record(&event)?
+            }
+            refused(other.record(&event), BatchOrder, &["recorded event"]);
+            refused(event.synchronize(), BatchOrder, &["recorded event"]);
+            let inner = Batch::new(&other).run(|on| {
+                refused(on.wait(&event), BatchOrder, &["recorded event"]);
+                Ok(())
+            });
+            refused(inner, BatchOrder, &["recorded event"]);
+            Ok(())
+        });
+        run.unwrap();
     }
 }

@@ -1,10 +1,13 @@
 //! What these tests share.
 
 use cuda_launch::{
-    Args, Error, ErrorKind, Kernel, LaunchConfig, Launchable, Recorder, Result, Stream,
+    Args, Buffer, Context, Error, ErrorKind, Kernel, LaunchConfig, Launchable, Recorder, Result,
+    Stream,
 };
 use cuda_launch_tests::kernels::{declared, empty, load};
-use cuda_launch_tests::{H100, NEWEST, StandIn, refused};
+use cuda_launch_tests::{H100, NEWEST, StandIn, eventually, refused};
+
+pub const MIB: usize = 1 << 20;
 
 /// A kernel that takes a pointer and a number.
 pub type Store = Kernel<(*mut u32, u32)>;
@@ -45,6 +48,49 @@ pub fn record<'a, K: Launchable>(
 ) -> Result<()> {
     // SAFETY: as for `launch`.
     unsafe { recorder.launch(kernel, &config, args) }
+}
+
+pub fn streams<const N: usize>(context: &Context) -> [Stream; N] {
+    [(); N].map(|()| context.new_stream().unwrap())
+}
+
+/// A pooled buffer, whose filling is enqueued.
+pub fn filled(stream: &Stream, len: usize, value: u32) -> Buffer<u32> {
+    let mut buffer = stream.alloc(len).unwrap();
+    stream.fill(&mut buffer, value).unwrap();
+    buffer
+}
+
+/// Runs `call` on another thread, and asserts that it waits for a held stream. Then releases every
+/// stream. The record keeps only the calls from then on, and the earlier ones are returned.
+#[track_caller]
+pub fn waits<R: Send>(driver: &StandIn, call: impl FnOnce() -> R + Send) -> (R, Vec<String>) {
+    driver.record();
+    let (has_waited, result, calls) = std::thread::scope(|scope| {
+        let thread = scope.spawn(call);
+        eventually(|| driver.blocked() > 0 || thread.is_finished());
+        let (has_waited, calls) = (!thread.is_finished(), driver.record());
+        driver.tell("release");
+        (has_waited, thread.join().unwrap(), calls)
+    });
+    assert!(has_waited, "the call has not waited");
+    (result, calls)
+}
+
+/// Runs `call` on another thread, and asserts that it waits for no held stream.
+#[track_caller]
+pub fn never_waits<R: Send>(driver: &StandIn, call: impl FnOnce() -> R + Send) -> R {
+    let (has_waited, result) = std::thread::scope(|scope| {
+        let thread = scope.spawn(call);
+        eventually(|| driver.blocked() > 0 || thread.is_finished());
+        let has_waited = !thread.is_finished();
+        if has_waited {
+            driver.tell("release");
+        }
+        (has_waited, thread.join().unwrap())
+    });
+    assert!(!has_waited, "the call has waited");
+    result
 }
 
 /// A stream and a kernel without parameters, on a stand-in of their own.

@@ -1,0 +1,140 @@
+//! What a free waits for, and what an allocation does when it finds no room.
+
+use std::sync::mpsc::channel;
+
+use cuda_launch::ErrorKind::{Driver, OutOfMemory};
+use cuda_launch::{Batch, Queue};
+use cuda_launch_tests::{A100, H100, NEWEST, StandIn, eventually, refused};
+
+use crate::other_library::TheirStream;
+use crate::support::{MIB, Rig, filled, never_waits, rig, store, streams, waits};
+
+/// While a real driver waits inside one of these calls, it holds up every other thread's calls.
+#[track_caller]
+fn assert_waits_for_an_event((_, calls): ((), Vec<String>)) {
+    let is_a_free = |line: &String| line.starts_with("cuMemFree") || line == "cuModuleUnload";
+    assert!(
+        calls.contains(&"cuEventSynchronize".into()) && !calls.iter().any(is_a_free),
+        "{calls:?}"
+    );
+}
+
+#[test]
+fn a_free_waits_for_our_streams_outside_the_call_that_frees() {
+    let Rig { stream, driver, .. } = &rig();
+    let context = stream.context();
+    drop(stream.alloc::<u8>(1).unwrap());
+    let resources: [Box<dyn Send>; 3] = [
+        Box::new(stream.zeros::<u8>(1).unwrap()),
+        Box::new(context.pinned::<u8>(1).unwrap()),
+        Box::new(store(stream)),
+    ];
+    for resource in resources {
+        driver.hold(stream.as_raw());
+        assert_waits_for_an_event(waits(driver, || drop(resource)));
+    }
+    driver.hold(stream.as_raw());
+    assert_waits_for_an_event(waits(driver, || context.pool().trim().unwrap()));
+    driver.hold(stream.as_raw());
+    never_waits(driver, || context.pool().trim().unwrap());
+    driver.release(stream.as_raw());
+}
+
+#[test]
+fn a_free_waits_in_the_same_way_for_a_peers_streams() {
+    let driver = StandIn::new(NEWEST);
+    let [home, reader] = driver.streams([H100, A100]);
+    reader.context().enable_peer_access(home.context()).unwrap();
+    let buffer = home.zeros::<u8>(1).unwrap();
+    driver.hold(reader.as_raw());
+    assert_waits_for_an_event(waits(&driver, || drop(buffer)));
+}
+
+#[test]
+fn a_trim_waits_for_a_peer_that_uses_the_memory_of_a_stream_that_is_gone() {
+    let driver = StandIn::new(NEWEST);
+    let [home, reader] = driver.streams([H100, A100]);
+    let context = home.context().clone();
+    reader.context().enable_peer_access(&context).unwrap();
+    let (source, mut out) = (filled(&home, 1, 7), reader.alloc(1).unwrap());
+    reader.copy(&source, &mut out).unwrap();
+    drop((source, home));
+    context.pool().trim().unwrap();
+    assert_eq!((driver.allocated(H100), reader.download(&out).unwrap()), (0, vec![7]));
+}
+
+#[test]
+fn a_block_that_a_captured_stream_has_used_comes_back_once_that_streams_work_is_done() {
+    let Rig { stream, driver, .. } = &rig();
+    let (pool, theirs) = (stream.context().pool(), TheirStream::new(stream.context()));
+    let (reader, mut out) = (theirs.borrow(), stream.zeros(1).unwrap());
+    let source = filled(stream, 1, 7);
+    driver.hold(theirs.raw);
+    reader.copy(&source, &mut out).unwrap();
+    theirs.captured(|| {
+        drop(source);
+        driver.wait_until_blocked(1);
+        assert_eq!(pool.used_bytes(), 256);
+        driver.release(theirs.raw);
+        eventually(|| pool.used_bytes() == 0);
+    });
+    assert_eq!(reader.download(&out).unwrap(), [7]);
+}
+
+#[test]
+fn pinning_waits_for_a_drop_that_another_threads_batch_holds_up() {
+    let Rig { stream, driver, .. } = &rig();
+    driver.set_pinned_capacity(MIB);
+    let (first, (is_recording, has_begun)) =
+        (stream.context().pinned::<u8>(MIB).unwrap(), channel());
+    driver.record();
+    std::thread::scope(|scope| {
+        scope.spawn(|| {
+            let run = Batch::new(stream).run(|_| {
+                is_recording.send(()).unwrap();
+                eventually(|| !driver.lines("cuMemHostAlloc").is_empty());
+                Ok(())
+            });
+            run.unwrap();
+        });
+        has_begun.recv().unwrap();
+        drop(first);
+        stream.context().pinned::<u8>(MIB).unwrap();
+    });
+}
+
+/// Such a wait could only run out, so this asks often enough for that to be a hang.
+#[test]
+fn an_allocation_does_not_wait_for_what_its_own_thread_or_a_graph_keeps() {
+    let Rig { stream, driver, .. } = &rig();
+    let [other] = streams(stream.context());
+    driver.set_capacity(H100, MIB);
+    let is_refused =
+        || (0..100).for_each(|_| drop(refused(other.zeros::<u8>(MIB), OutOfMemory, &[])));
+    let buffer = stream.zeros::<u8>(MIB).unwrap();
+    let capture = stream.begin_capture().unwrap();
+    drop(buffer);
+    is_refused();
+    let graph = capture.finish().unwrap();
+    is_refused();
+    drop(graph);
+    other.zeros::<u8>(MIB).unwrap();
+}
+
+#[test]
+fn only_a_lack_of_room_makes_an_allocation_try_again() {
+    let Rig { stream, driver, .. } = &rig();
+    let allocations: [(&str, &dyn Fn() -> _); 4] = [
+        ("cuMemAlloc_v2", &|| stream.alloc::<u8>(1).map(drop)),
+        ("cuMemAlloc_v2", &|| stream.zeros::<u8>(1).map(drop)),
+        ("cuMemAlloc_v2", &|| Batch::new(stream).run(|on| on.alloc::<u8>(1).map(drop)).map(drop)),
+        ("cuMemHostAlloc", &|| stream.context().pinned::<u8>(1).map(drop)),
+    ];
+    for (call, allocate) in allocations {
+        driver.tell(format!("fail {call} 800 0"));
+        refused(allocate(), Driver, &[call]);
+        driver.tell(format!("fail {call} 2 0"));
+        allocate().unwrap();
+        stream.context().pool().trim().unwrap();
+    }
+}

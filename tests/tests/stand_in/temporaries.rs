@@ -1,0 +1,124 @@
+//! The blocks that a batch keeps for its temporaries, and when it gives them back.
+
+use cuda_launch::{Batch, Queue, Recorder, Result};
+
+use crate::support::{MIB, Rig, rig, streams};
+
+/// Uses a temporary, drops it, and returns the address that it had.
+fn scratch(on: &mut Recorder<'_, '_>, bytes: usize) -> Result<u64> {
+    Ok(on.alloc_zeros::<u8>(bytes)?.as_ptr().as_raw())
+}
+
+#[test]
+fn between_runs_they_count_as_kept_and_a_trim_frees_them() {
+    let Rig { stream, .. } = &rig();
+    let (pool, mut batches) = (stream.context().pool(), [(); 2].map(|()| Batch::new(stream)));
+    for batch in &mut batches {
+        batch.run(|on| scratch(on, 2 * MIB).map(drop)).unwrap();
+    }
+    assert_eq!((pool.used_bytes(), pool.kept_bytes()), (0, 4 * MIB));
+    pool.trim().unwrap();
+    assert_eq!((pool.used_bytes(), pool.kept_bytes()), (0, 0));
+}
+
+#[test]
+fn a_dropped_batch_gives_them_back_to_its_stream() {
+    let Rig { stream, .. } = &rig();
+    Batch::new(stream).run(|on| scratch(on, 100).map(drop)).unwrap();
+    assert_eq!(stream.context().pool().used_bytes(), 0);
+}
+
+#[test]
+fn at_most_a_fifth_of_a_block_is_wasted() {
+    let Rig { stream, .. } = &rig();
+    let pool = stream.context().pool();
+    for (bytes, taken) in [(1, 256), (MIB, MIB), (MIB + 1, 5 * MIB / 4), (2 * MIB - 1, 2 * MIB)] {
+        let run = Batch::new(stream)
+            .run(|on| on.alloc::<u8>(bytes).map(|_live| assert_eq!(pool.used_bytes(), taken)));
+        run.unwrap();
+    }
+}
+
+#[test]
+fn a_block_goes_back_to_the_stream_once_64_runs_have_not_used_it() {
+    for (last_use, is_given_back) in [(64, true), (65, false)] {
+        let Rig { stream, .. } = &rig();
+        let (mut batch, mut address) = (Batch::new(stream), 0);
+        for run in 1..=128 {
+            batch
+                .run(
+                    |on| {
+                        if run == last_use {
+                            scratch(on, 100).map(|it| address = it)
+                        } else {
+                            Ok(())
+                        }
+                    },
+                )
+                .unwrap();
+        }
+        assert_eq!(stream.alloc::<u8>(100).unwrap().as_ptr().as_raw() == address, is_given_back);
+    }
+}
+
+#[test]
+fn a_trim_inside_a_run_spares_the_temporaries_that_the_run_has_dropped() {
+    let Rig { stream, .. } = &rig();
+    let (mut batch, mut out, mut earlier) = (Batch::new(stream), stream.zeros(1).unwrap(), None);
+    let trim = || {
+        std::thread::scope(|scope| scope.spawn(|| stream.context().pool().trim()).join().unwrap())
+    };
+    for value in [1u32, 2] {
+        let run = batch.run(|on| {
+            on.alloc_from(&[value]).and_then(|temporary| on.copy(&temporary, &mut out))?;
+            trim()
+        });
+        run.unwrap();
+        assert_eq!(stream.download(&out).unwrap(), [value]);
+    }
+    batch.run(|on| on.alloc_from(&[3]).map(|temporary| earlier = Some(temporary))).unwrap();
+    let run = batch.run(|on| {
+        on.copy(&earlier.take().unwrap(), &mut out)?;
+        trim()
+    });
+    run.unwrap();
+    assert_eq!(stream.download(&out).unwrap(), [3]);
+}
+
+#[test]
+fn one_that_another_stream_reads_after_its_run_is_not_reused_by_the_next_run() {
+    let Rig { stream, .. } = &rig();
+    let ([reader], mut batch) = (streams(stream.context()), Batch::new(stream));
+    let (mut out, mut kept) = (stream.zeros::<u32>(1).unwrap(), None);
+    batch.run(|on| on.alloc_from(&[5]).map(|temporary| kept = Some(temporary))).unwrap();
+    reader.copy(&kept.unwrap(), &mut out).unwrap();
+    batch.run(|on| on.alloc_from(&[6u32]).map(drop)).unwrap();
+    stream.synchronize().unwrap();
+    assert_eq!(reader.download(&out).unwrap(), [5]);
+    assert_eq!(stream.context().pool().used_bytes(), 0);
+}
+
+#[test]
+fn those_of_nested_branches_have_the_same_addresses_in_every_run_and_are_all_given_back() {
+    let Rig { stream, .. } = &rig();
+    let mut batch = Batch::new(stream);
+    let runs = [(); 4].map(|()| {
+        let addresses = std::cell::RefCell::new(Vec::new());
+        let note =
+            |on: &mut Recorder<'_, '_>| scratch(on, 100).map(|it| addresses.borrow_mut().push(it));
+        let run = batch.run(|on| {
+            on.join(
+                |on| note(on).and(on.join(|_| Ok(()), |_| Ok(()))).and(note(on)),
+                |on| on.join(note, note),
+            )?;
+            note(on)
+        });
+        run.unwrap();
+        assert_eq!(stream.context().pool().used_bytes(), 0);
+        addresses.into_inner()
+    });
+    let [first, after_inner_join, left, right, last] = runs[0][..] else { panic!("{runs:x?}") };
+    assert!(first != left && first != right && left != right && last == first, "{runs:x?}");
+    assert!(![left, right].contains(&after_inner_join), "{runs:x?}");
+    assert!(runs.iter().all(|run| *run == runs[0]), "{runs:x?}");
+}
