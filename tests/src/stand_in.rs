@@ -186,6 +186,13 @@ impl StandIn {
         }
     }
 
+    /// Lets a batch load its own kernels, so that the device patches graphs and runs loops. Those
+    /// kernels run as soon as they are enqueued, so their stream must not be held.
+    pub fn with_device_runtime(self) -> Self {
+        self.tell("device runtime");
+        self
+    }
+
     /// Sets how many bytes can be allocated on `device` at once.
     pub fn set_capacity(&self, device: u32, bytes: usize) {
         self.tell(format!("capacity {device} {bytes}"));
@@ -207,7 +214,7 @@ impl StandIn {
     }
 
     /// The type of each node of the graph that was launched last, in the order they were added:
-    /// `kernel`, `copy`, `fill`, `child`, `empty`, `wait` or `record`.
+    /// `kernel`, `copy`, `fill`, `child`, `empty`, `wait`, `record` or `conditional`.
     pub fn graph_nodes(&self) -> Vec<String> {
         self.tell("graph nodes").lines().map(str::to_owned).collect()
     }

@@ -23,6 +23,7 @@
  *   name TEXT                 the name of device 0
  *   device DEVICE ID VALUE    a device attribute
  *   function ID VALUE|clear   an attribute of the functions that are loaded from now on
+ *   device runtime            lets a batch's own kernels load, and imitates them; see helpers.c
  *   script ...                the fields of `Script`
  *   quiet                     records nothing more, and makes cuLaunchKernelEx return at once
  *   reset                     forgets all objects and settings */
@@ -50,6 +51,7 @@ static void reset(void) {
     reset_devices();
     reset_log();
     reset_schedule();
+    reset_helpers();
 }
 
 static bool answer(const char *command, Text *out) {
@@ -112,6 +114,7 @@ static bool configure(const char *command) {
     size_t bytes;
     Script *s = &script;
     if (IS("quiet")) quiet = true;
+    else if (IS("device runtime")) has_device_runtime = true;
     else if (READS(2, "capacity %u %zu", &device, &bytes) && device < DEVICES) devices[device].memory.capacity = bytes;
     else if (READS(1, "pinned capacity %zu", &bytes)) pinned_budget.capacity = bytes;
     else if (READS(1, "mps %d", &value)) mps_share = value;

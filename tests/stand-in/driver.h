@@ -34,13 +34,13 @@ enum {
 enum {
     F_THREADS = 0, F_STATIC = 1, F_REGISTERS = 4, F_PTX = 5, F_BINARY = 6, F_DYNAMIC = 8,
     F_CARVEOUT = 9, F_EXPLICIT = 10, F_CLUSTER = 11, F_NON_PORTABLE = 14, F_POLICY = 15,
-    F_SHARED_MODE = 17, FUNCTION_ATTRIBUTES = 32
+    F_UPDATABLE = 16, F_SHARED_MODE = 17, FUNCTION_ATTRIBUTES = 32
 };
 
 /* Capture modes. */
 enum { GLOBAL, THREAD_LOCAL, RELAXED };
 
-typedef enum { KERNEL, COPY, FILL, CHILD = 4, EMPTY, EVENT_WAIT, EVENT_RECORD } NodeType;
+typedef enum { KERNEL, COPY, FILL, CHILD = 4, EMPTY, EVENT_WAIT, EVENT_RECORD, CONDITIONAL = 13 } NodeType;
 
 /* What every handle points to. */
 typedef struct Object Object;
@@ -78,3 +78,8 @@ typedef struct {
 typedef struct { CopySide from, to; size_t width, height, depth; } CopyParameters;
 typedef struct { uint64_t to; size_t pitch; unsigned value, element; size_t width, height; } FillParameters;
 typedef struct { unsigned char from_port, to_port, type, reserved[5]; } EdgeData;
+
+typedef struct {
+    int type, reserved[3];
+    struct { uint64_t handle; enum { IF, WHILE } type; unsigned size; Object **bodies, *context; } conditional;
+} NodeParameters;

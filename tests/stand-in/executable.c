@@ -7,7 +7,7 @@ static int validate_work(const Work *work, Object *context) {
         LIVE(follow((Reference){work->launch->function, work->launch->function_serial}), FUNCTION);
         return validate(work->launch, context);
     }
-    if (work->type != CHILD) return OK;
+    if (!work->child) return OK;
     size_t *order = schedule(work->child);
     if (!order) return refuse(INVALID_VALUE, "the graph has a cycle");
     free(order);
@@ -45,7 +45,9 @@ int cuGraphExecDestroy(Object *executable) {
 int cuGraphUpload(Object *executable, Object *stream) {
     CALL;
     LIVE(executable, EXECUTABLE);
-    return resolve(&stream);
+    TRY(resolve(&stream));
+    executable->is_uploaded = true;
+    return OK;
 }
 
 int cuGraphLaunch(Object *executable, Object *stream) {
@@ -55,16 +57,24 @@ int cuGraphLaunch(Object *executable, Object *stream) {
     TRY(spoil(stream, stream->capture ? CAPTURE_UNSUPPORTED : OK));
     TRY(accept_work(stream));
     describe_launched(executable);
+    executable->is_uploaded = true;
     enqueue_work(&(Work){.type = CHILD, .child = executable->graph}, stream, executable->node_priorities);
     return OK;
 }
 
 /* Finds what the executable holds for a node of the graph that it was made from. */
-static int find_work(Work **work, Object *executable, Object *node, NodeType type) {
+int find_work(Work **work, Object *executable, Object *node, NodeType type) {
     LIVE(executable, EXECUTABLE);
     LIVE(node, NODE);
-    REQUIRE(node->owner->serial == executable->source_serial && node->node->index < executable->graph->nodes.count, INVALID_VALUE);
-    *work = &executable->graph->nodes.items[node->node->index]->work;
+    const Graph *graph = executable->graph;
+    if (node->owner->kind == BODY) {
+        TRY(find_work(work, executable, node->owner->owner, CONDITIONAL));
+        graph = (*work)->child;
+    } else {
+        REQUIRE(node->owner->serial == executable->source_serial, INVALID_VALUE);
+    }
+    REQUIRE(node->node->index < graph->nodes.count, INVALID_VALUE);
+    *work = &graph->nodes.items[node->node->index]->work;
     return (*work)->type == type ? OK : INVALID_VALUE;
 }
 
@@ -94,6 +104,7 @@ static int patch(Object *executable, Object *node, const Work *new) {
     TRY(validate_work(new, executable->context));
     free_work(old);
     *old = clone_work(new);
+    executable->is_uploaded = false;
     return OK;
 }
 

@@ -46,6 +46,7 @@ void free_graph(Graph *graph) {
         free(node->edges_out.items);
         free(node);
     }
+    if (graph->body) destroy(graph->body);
     free(graph->nodes.items);
     free(graph);
 }
@@ -81,6 +82,7 @@ int cuGraphCreate(Object **graph, unsigned flags) {
 int cuGraphDestroy(Object *graph) {
     CALL;
     LIVE(graph, GRAPH);
+    REQUIRE(graph->kind != BODY, INVALID_VALUE);
     destroy(graph);
     return OK;
 }

@@ -116,6 +116,7 @@ static void note_attribute(int id, const Value *v) {
 void enqueue_kernel(const Launch *launch, Object *stream) {
     Object *function = launch->function;
     if (function->serial != launch->function_serial) return violation("a kernel of an unloaded module is run");
+    if (run_helper(launch, stream)) return;
     const unsigned *g = launch->grid, *b = launch->block;
     Mark mark = enqueue(stream, NULL);
     add_use(function->module, mark);

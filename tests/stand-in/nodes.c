@@ -3,6 +3,7 @@
 
 static int add(Object **out, Object *graph, Object *const *after, size_t count, const Work *work) {
     LIVE(graph, GRAPH);
+    if (graph->kind == BODY && (work->type == EVENT_WAIT || work->type == EVENT_RECORD)) return refuse(NOT_SUPPORTED, "a body takes no events");
     for (size_t index = 0; index < count; index++) {
         LIVE(after[index], NODE);
         REQUIRE(after[index]->owner == graph, INVALID_VALUE);
@@ -98,6 +99,19 @@ int cuGraphAddEventWaitNode(Object **out, Object *graph, Object *const *after, s
     CALL;
     LIVE(event, EVENT);
     return add(out, graph, after, count, &(Work){.type = EVENT_WAIT, .event = refer(event)});
+}
+
+/* Only conditional nodes with one body are imitated. */
+int cuGraphAddNode(Object **out, Object *graph, Object *const *after, size_t count, NodeParameters *parameters) {
+    CALL;
+    REQUIRE(parameters->type == CONDITIONAL && parameters->conditional.type <= WHILE && parameters->conditional.size == 1, INVALID_VALUE);
+    LIVE(parameters->conditional.context, CONTEXT);
+    Work work = {.type = CONDITIONAL, .child = &(Graph){.body = NULL}, .condition = parameters->conditional.handle, .repeats = parameters->conditional.type == WHILE};
+    TRY(add(out, graph, after, count, &work));
+    Object *body = create(BODY, NULL);
+    body->owner = *out, body->graph = (*out)->node->work.child, body->graph->body = body;
+    parameters->conditional.bodies = &body->graph->body;
+    return OK;
 }
 
 int cuGraphNodeGetType(Object *node, int *type) {

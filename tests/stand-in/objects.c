@@ -12,7 +12,7 @@ static Object *blocks[MOST_BLOCKS];
 static int block_count;
 
 static const char *const names[KINDS] = {
-    "", "context", "stream", "event", "memory", "module", "function", "graph", "executable", "queue", "capture", "node",
+    "", "context", "stream", "event", "memory", "module", "function", "graph", "executable", "queue", "capture", "node", "body",
 };
 
 static void enlist(Object *object, Kind kind) {
@@ -55,7 +55,7 @@ static bool is_a(const Object *object, Kind kind) {
 }
 
 bool is_live(const Object *object, Kind kind) {
-    if (is_a(object, kind)) return true;
+    if (is_a(object, kind) || (kind == GRAPH && is_a(object, BODY))) return true;
     violation("no live %s at " HEX, names[kind], ADDRESS(object));
     return false;
 }
@@ -70,7 +70,7 @@ Object *follow(Reference reference) {
 void destroy(Object *object) {
     if (object->kind == MEMORY) remove_memory(object);
     if (object->budget) object->budget->allocated -= object->bytes;
-    free_graph(object->graph);
+    if (object->kind != BODY) free_graph(object->graph);
     free_steps(object);
     free(object->settings);
     free(object->attributes);

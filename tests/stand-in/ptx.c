@@ -66,7 +66,7 @@ static void read_entry(const char *at, const char *end, Object *module, int targ
         a[F_STATIC] += (int)read_variable(p + 7).bytes;
     }
     a[F_THREADS] = read_shape(at, body, ".maxntid", shape) ? (int)(shape[0] * shape[1] * shape[2]) : 1024;
-    a[F_REGISTERS] = 16, a[F_CARVEOUT] = -1, a[F_DYNAMIC] = device[D_SHARED] - a[F_STATIC];
+    a[F_REGISTERS] = 16, a[F_CARVEOUT] = -1, a[F_UPDATABLE] = 1, a[F_DYNAMIC] = device[D_SHARED] - a[F_STATIC];
     a[F_PTX] = target, a[F_BINARY] = device[D_MAJOR] * 10 + device[D_MINOR];
     a[F_EXPLICIT] = within(at, body, ".explicitcluster") != NULL;
     read_shape(at, body, ".reqntid", entry->required_block);
@@ -100,8 +100,8 @@ int parse(const char *text, Object *module, char *log, size_t size) {
         snprintf(log, size, "ptxas fatal: .target sm_%d is above the device", target);
         return INVALID_PTX;
     }
-    /* Those functions are part of the device runtime, and only a running kernel could call them. */
-    for (const char *p = text; (p = strstr(p + 1, ".extern .func"));) {
+    /* Those functions are part of the device runtime. helpers.c imitates their only callers. */
+    for (const char *p = text; !has_device_runtime && (p = strstr(p + 1, ".extern .func"));) {
         const char *name = within(p, p + strcspn(p, ";"), "cudaGraph");
         if (!name) continue;
         snprintf(log, size, "ptxas fatal: unresolved extern function '%.*s'", (int)name_length(name), name);

@@ -58,7 +58,7 @@ void free_steps(Object *queue) {
 
 /* Does the work up to `mark`, and says whether it got there or met a hold. A mark is always older
  * than the step that awaits it, so the recursion enters no queue twice. */
-static bool advance(Mark mark) {
+bool advance(Mark mark) {
     if (is_done(mark)) return true;
     Object *queue = mark.queue.object;
     for (Step *step; (step = queue->first) && step->position <= mark.position; drop_first(queue)) {

@@ -63,6 +63,12 @@ void enqueue_work(const Work *work, Object *stream, bool node_priorities) {
     }
     case COPY: case FILL: enqueue_transfer(work, stream); break;
     case CHILD: enqueue_graph(work->child, stream, node_priorities); break;
+    case CONDITIONAL:
+        while (take_condition(work->condition)) {
+            enqueue_graph(work->child, stream, node_priorities);
+            if (!work->repeats) break;
+        }
+        break;
     case EVENT_WAIT: enqueue(stream, &(Step){.action = AWAIT, .awaited = event->mark}); break;
     case EVENT_RECORD: record_event(event, stream); break;
     case EMPTY: break;
@@ -89,7 +95,7 @@ static size_t width_of(const Graph *graph) {
 /* Keeps a line with each node's type, and a line `FROM->TO` for each edge, with `=>` for a
  * programmatic one. Nodes are numbered as they were added, and a child graph is one node. */
 void describe_launched(const Object *executable) {
-    static const char *const types[] = {"kernel", "copy", "fill", [CHILD] = "child", "empty", "wait", "record"};
+    static const char *const types[] = {"kernel", "copy", "fill", [CHILD] = "child", "empty", "wait", "record", [CONDITIONAL] = "conditional"};
     if (quiet || last_launched.serial == executable->serial) return;
     const Graph *graph = executable->graph;
     last_launched.serial = executable->serial, last_launched.width = width_of(graph);

@@ -96,6 +96,7 @@ Mark end_of(Object *stream);
 Mark enqueue(Object *stream, const Step *step);
 void order_with_legacy(Object *stream);
 bool is_done(Mark mark);
+bool advance(Mark mark);
 int query(Mark mark);
 int wait_for(Mark mark);
 int wait_for_context(Object *context);
@@ -164,6 +165,15 @@ void add_edge(Node *from, Node *to, bool is_programmatic);
 int read_kernel_parameters(Launch *launch, const KernelParameters *parameters);
 int read_copy_parameters(Work *work, const CopyParameters *parameters, Object *context);
 int read_fill_parameters(Work *work, const FillParameters *parameters, Object *context);
+
+/* executable.c */
+int find_work(Work **work, Object *executable, Object *node, NodeType type);
+
+/* helpers.c */
+extern bool has_device_runtime;
+bool run_helper(const Launch *launch, Object *stream);
+bool take_condition(uint64_t handle);
+void reset_helpers(void);
 
 /* schedule.c */
 extern Branches branches;

@@ -61,13 +61,17 @@ typedef struct {
     /* A copy that needs no peer access, and one that reads its pageable source when enqueued. */
     bool crosses_contexts, is_staged;
     unsigned value, element;
+    /* A child graph, or the body of a conditional node. */
     Graph *child;
     Reference event;
+    uint64_t condition;
+    bool repeats;
 } Work;
 
 typedef struct { size_t to; bool is_programmatic; } Edge;
 typedef struct { Work work; size_t index, edges_in; LIST(Edge) edges_out; Object *handle; } Node;
-struct Graph { LIST(Node *) nodes; };
+/* A body has a handle, which ends with it. */
+struct Graph { LIST(Node *) nodes; Object *body; };
 
 /* What a queue has yet to do. A kernel does nothing, so it takes a position but is no step. */
 typedef struct Step {
@@ -83,7 +87,7 @@ typedef struct Step {
 
 /* The kinds from QUEUE on are never the program's to free. */
 typedef enum {
-    FREE, CONTEXT, STREAM, EVENT, MEMORY, MODULE, FUNCTION, GRAPH, EXECUTABLE, QUEUE, CAPTURE, NODE, KINDS
+    FREE, CONTEXT, STREAM, EVENT, MEMORY, MODULE, FUNCTION, GRAPH, EXECUTABLE, QUEUE, CAPTURE, NODE, BODY, KINDS
 } Kind;
 
 struct Object {
@@ -109,7 +113,7 @@ struct Object {
     Step *first, *last;
     uint64_t enqueued, completed, queried, stream_handle;
     bool is_abandoned;
-    /* capture; a node has its graph as `owner` too */
+    /* capture; a node has its graph as `owner` too, and a body its node */
     Object *origin, *owner;
     int mode;
     bool spoiled;
@@ -129,11 +133,11 @@ struct Object {
     /* module, function */
     Objects members;
     Entry *entry;
-    /* graph, executable, node */
+    /* graph, executable, node, body */
     Graph *graph;
     Node *node;
     uint64_t source_serial;
-    bool node_priorities;
+    bool node_priorities, is_uploaded;
 };
 
 typedef struct { char name[64]; int attributes[DEVICE_ATTRIBUTES]; Object *primary; Budget memory; } Device;

@@ -206,3 +206,22 @@ fn values_combine_and_an_unknown_one_is_reported_once() {
         assert_eq!([verbose, number], ["verbose", "1"].map(warning));
     });
 }
+
+#[test]
+fn log_prints_the_body_of_a_graphs_loop_once() {
+    let body = |Rig { stream, kernel, driver }: &Rig| {
+        driver.tell("device runtime");
+        let mut flag = stream.upload(&[1]).unwrap();
+        let run = Batch::new(stream)
+            .run(|on| on.repeat_while(&mut flag, 3, |on, _| record(on, kernel, one(), ())));
+        assert_eq!((run.unwrap().route(), driver.kernels().len()), (Route::Built, 3));
+    };
+    with_switch(["log"], body, |[log]| {
+        let lines = Vec::from_iter(log.lines());
+        let [start, body, end, _route] = lines[..] else { panic!("{log}") };
+        assert!(
+            start.contains("loop") && body.contains("kernel `k`") && end.contains("end of"),
+            "{log}"
+        );
+    });
+}

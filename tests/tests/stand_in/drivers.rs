@@ -68,6 +68,7 @@ const NEEDED_BY_NO_FEATURE: &[&str] = &[
     "cuFuncLoad",
     "cuGraphAddEventRecordNode",
     "cuGraphAddEventWaitNode",
+    "cuGraphAddNode",
     "cuGraphExecChildGraphNodeSetParams",
     "cuGraphExecEventRecordNodeSetEvent",
     "cuGraphExecEventWaitNodeSetEvent",
@@ -93,9 +94,8 @@ fn each_optional_symbol_may_be_missing() {
         let rig = rig_on(driver, &library);
         assert_eq!(calls(&rig).len(), 2);
         let device = rig.stream.context().device();
-        // The stand-in has no conditional nodes, since those need a kernel that runs.
-        let features = Feature::ALL.iter().filter(|&&feature| feature != Feature::BatchDeviceLoop);
-        let missing: Vec<Error> = features.filter_map(|&it| device.require(it).err()).collect();
+        let missing: Vec<Error> =
+            Feature::ALL.iter().filter_map(|&it| device.require(it).err()).collect();
         assert_eq!(missing.is_empty(), NEEDED_BY_NO_FEATURE.contains(&symbol), "{symbol}");
         missing
             .into_iter()

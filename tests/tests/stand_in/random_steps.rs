@@ -5,18 +5,19 @@
 
 use std::ops::Range;
 
-use cuda_launch::PlainReason::{Events, OldDriver};
-use cuda_launch::Route::{Plain, Replayed};
-use cuda_launch::Stream;
-use cuda_launch_tests::steps::{Contents, Run, Trial, any_paces, round};
+use cuda_launch::PlainReason::{Events, GraphRefused, OldDriver};
+use cuda_launch::Route::{Built, Plain, Replayed};
+use cuda_launch::{Report, Stream};
+use cuda_launch_tests::steps::{Contents, Pace, Run, Trial, any_paces, round};
 use cuda_launch_tests::{H100, NEWEST, StandIn};
 use fastrand::Rng;
 
 /// The launches so far, without the addresses of temporaries, which a batch takes from elsewhere.
-/// PDL is left out too, since a graph has it only between two kernels.
+/// PDL is left out too, since a graph has it only between two kernels, and so is the mark of a node
+/// that the device patches.
 fn launches(driver: &StandIn, lasting: Range<u64>) -> Vec<String> {
     let hide = |line: String| {
-        let line = line.replace(" pdl=1", "");
+        let line = line.replace(" pdl=1", "").replace(" updatable=1", "");
         let source = line.rsplit_once('(').unwrap().1.split(' ').nth(1).unwrap();
         let is_lasting = lasting.contains(&u64::from_str_radix(source, 16).unwrap());
         if is_lasting { line } else { line.replace(source, "temporary") }
@@ -30,12 +31,12 @@ fn compare(
     runs: &[Run],
     order: &str,
     before: impl FnMut(usize),
-) -> Trial {
+) -> (Trial, Vec<Report>) {
     driver.tell(format!("branches {order}"));
     let mut trial = Trial::new(stream);
     let expected = trial.on_stream(runs);
     let mut plain = launches(driver, trial.addresses());
-    trial.in_batch(runs, &expected, before);
+    let reports = trial.in_batch(runs, &expected, before);
     let mut batched = launches(driver, trial.addresses());
     if order != "oldest" {
         plain.sort();
@@ -43,7 +44,7 @@ fn compare(
     }
     assert_eq!(plain.len(), batched.len());
     plain.iter().zip(&batched).for_each(|(plain, batched)| assert_eq!(plain, batched));
-    trial
+    (trial, reports)
 }
 
 #[test]
@@ -54,7 +55,8 @@ fn steps_of_several_shapes_in_any_order_of_branches() {
         let (foreign, nested_events) = (index % 2 == 0, index % 5 == 0);
         let (contents, paces) =
             (Contents { foreign, nested_events, ..Default::default() }, any_paces(random, 30));
-        let trial = compare((&driver, &stream), &round(random, contents, 3, &paces), order, drop);
+        let (trial, _) =
+            compare((&driver, &stream), &round(random, contents, 3, &paces), order, drop);
         assert!(trial.refusals.is_empty(), "{:?}", trial.refusals);
         for (count, route) in counts.iter_mut().zip([Replayed(0), Replayed(1), Plain(Events)]) {
             *count += trial.count(route);
@@ -66,14 +68,14 @@ fn steps_of_several_shapes_in_any_order_of_branches() {
 #[test]
 fn loops_go_one_by_one_with_the_same_results() {
     let random = &mut Rng::with_seed(2);
-    // The newest stand-in has no conditional nodes, so it counts as old too.
-    for version in [12000, NEWEST].repeat(5) {
+    // The newest will not load the kernel that tests a flag.
+    for (version, reason) in [(12000, OldDriver), (NEWEST, GraphRefused)].repeat(5) {
         let driver = StandIn::new(version);
         let contents = Contents { loops: true, foreign: true, ..Default::default() };
         let paces = any_paces(random, 12);
         let runs = round(random, contents, 2, &paces);
-        let trial = compare((&driver, &driver.stream(H100)), &runs, "oldest", drop);
-        assert_eq!(trial.count(Plain(OldDriver)), 12, "{:?}", trial.routes);
+        let (trial, _) = compare((&driver, &driver.stream(H100)), &runs, "oldest", drop);
+        assert_eq!(trial.count(Plain(reason)), 12, "{:?}", trial.routes);
     }
 }
 
@@ -85,11 +87,44 @@ fn more_than_a_hundred_runs_are_in_flight() {
         let (contents, paces) =
             (Contents { foreign: true, ..Default::default() }, any_paces(random, 110));
         let runs = round(random, contents, 2, &paces);
-        let trial = compare((&driver, &stream), &runs, "shuffled 3", |run| match run {
+        let (trial, _) = compare((&driver, &stream), &runs, "shuffled 3", |run| match run {
             0 => driver.hold(stream.as_raw()),
             110 => driver.release(stream.as_raw()),
             _ => {}
         });
         assert!(trial.count(Replayed(1)) > 60, "{:?}", trial.routes);
+    }
+}
+
+#[test]
+fn loops_run_as_graphs_from_their_first_run() {
+    let (driver, random) = (StandIn::new(NEWEST).with_device_runtime(), &mut Rng::with_seed(4));
+    let stream = driver.stream(H100);
+    for order in ["oldest", "newest", "shuffled 5"].repeat(4) {
+        let contents = Contents { loops: true, foreign: true, ..Default::default() };
+        let paces = any_paces(random, 10);
+        let (trial, _) =
+            compare((&driver, &stream), &round(random, contents, 2, &paces), order, drop);
+        let as_graphs: usize =
+            [Built, Replayed(0), Replayed(1)].map(|it| trial.count(it)).iter().sum();
+        assert_eq!(as_graphs, 10, "{:?} {:?}", trial.routes, trial.refusals);
+    }
+}
+
+#[test]
+fn steps_that_the_device_patches() {
+    let (driver, random) = (StandIn::new(NEWEST).with_device_runtime(), &mut Rng::with_seed(5));
+    let stream = driver.stream(H100);
+    for (index, order) in ["oldest", "newest", "shuffled 9"].repeat(2).into_iter().enumerate() {
+        let (loops, foreign) = (index % 2 == 1, index > 2);
+        let contents = Contents { launches: 70, loops, foreign, ..Default::default() };
+        // After the second kind of start, the device patches only some of the nodes that change.
+        let busy = if index < 4 { Pace::Arguments } else { Pace::HalfOfArguments };
+        let paces = [&[busy; 8], &any_paces(random, 14)[..]].concat();
+        let runs = round(random, contents, 1, &paces);
+        let (trial, reports) =
+            compare((&driver, &stream), &runs, order, |_| stream.synchronize().unwrap());
+        assert!(trial.refusals.is_empty(), "{:?}", trial.refusals);
+        assert!(reports.iter().any(Report::patched_on_device), "round {index}");
     }
 }
