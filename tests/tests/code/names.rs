@@ -13,7 +13,12 @@ fn a_kernel_is_found_by_any_name_that_means_only_it() {
         for (symbol, names) in [
             (
                 "_ZN3ops5scaleIfLi4EEEvPT_",
-                &["ops::scale<float, 4>", "scale<float,4>", "::ops::scale< float, 4 >(float *)"][..],
+                &[
+                    "ops::scale<float, 4>",
+                    "scale<float,4>",
+                    "scale<float, 4>(float*)",
+                    "::ops::scale< float, 4 >(float *)",
+                ][..],
             ),
             ("_ZN3ops5scaleIdLin2EEEvPT_", &["scale<double, -2>", "scale<double, (int)-2>"]),
             (
@@ -85,4 +90,36 @@ fn each_of_many_kernels_is_found_by_its_symbol() {
         assert_eq!(catalog.find(kernel.symbol()).unwrap(), kernel);
     }
     refused(catalog.find("_Z3k1xv"), NotFound, &["are `k10()`", "and 95 more"]);
+}
+
+#[test]
+fn what_stands_in_a_templates_arguments_is_no_part_of_the_path() {
+    let catalog = catalog(
+        ".entry _ZN3ops3mapIN2ns3BoxIiEENS1_3TagEEEvv() {}
+         .entry _ZN4TileIiE4loadEv() {}
+         .entry _Z4pickI3v2uEvv() {}
+         .entry _Z4pickI2v2Evv() {}",
+    );
+    for (name, declaration) in [
+        ("map", "ops::map<ns::Box<int>, ns::Tag>()"),
+        ("map<ns::Box<int>, ns::Tag>", "ops::map<ns::Box<int>, ns::Tag>()"),
+        ("load", "Tile<int>::load()"),
+        // A digit in a type's name is no number, so the `u` after it is no suffix.
+        ("pick<v2u>", "pick<v2u>()"),
+        ("pick<v2>", "pick<v2>()"),
+    ] {
+        assert_eq!(catalog.find(name).unwrap().declaration(), declaration);
+    }
+    for name in ["Tag>", "Box", "Tile"] {
+        refused(catalog.find(name), NotFound, &["no kernel"]);
+    }
+}
+
+#[test]
+fn a_name_of_thousands_of_characters_is_still_read() {
+    let name = "k".repeat(5000);
+    let catalog = catalog(&format!(".entry _Z5000{name}v() {{}}"));
+    assert_eq!(catalog.kernels()[0].name(), name);
+    let error = refused(catalog.find("other"), NotFound, &[]);
+    assert!(error.to_string().ends_with("k()`"), "no further names are counted");
 }

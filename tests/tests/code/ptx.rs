@@ -139,3 +139,23 @@ fn the_target_keeps_its_suffix() {
         assert_eq!(Catalog::read(header).unwrap().target(), target);
     }
 }
+
+#[test]
+fn each_type_of_parameter_is_told_in_words() {
+    let types = [".b8 a", ".b128 b", ".f16 c", ".s16 d", ".u64 e"].map(|it| format!(".param {it}"));
+    let kernel = only_kernel(&format!(".entry %k({}) {{}}", types.join(", ")));
+    let words = Vec::from_iter(kernel.parameters().unwrap().iter().map(ToString::to_string));
+    assert_eq!(words, ["1 byte", "16 bytes", "f16", "16-bit integer", "64-bit integer or pointer"]);
+    assert!(catalog(".entry (.param .u32 a) {}").kernels().is_empty());
+}
+
+#[test]
+fn a_string_or_a_comment_hides_a_kernel_wherever_it_begins() {
+    for padding in 0..70 {
+        let space = " ".repeat(padding);
+        let text = format!(
+            "{space}.file 1 \"a .entry b() {{}}\" {space}/ /{space}.entry k() {{}} x// .entry c() {{}}"
+        );
+        assert_eq!(only_kernel(&text).symbol(), "k");
+    }
+}

@@ -34,3 +34,18 @@ fn a_path_or_other_text_is_not_taken_for_code() {
         refused(Catalog::read(text), ErrorKind::Module, &["not PTX", "not a path"]);
     }
 }
+
+#[test]
+fn text_that_has_a_version_only_further_down_is_not_taken_for_ptx() {
+    refused(
+        Catalog::read("nvcc warning: old target\n.version 7.0"),
+        ErrorKind::Module,
+        &["not PTX"],
+    );
+}
+
+#[test]
+fn a_nul_inside_is_refused_with_its_line() {
+    let text = ".version 7.0\n\0\n.entry k() {}";
+    refused(Catalog::read(text), ErrorKind::Module, &["NUL in line 2"]);
+}

@@ -1,7 +1,8 @@
 //! What a batch tells of its last run.
 
 use cuda_launch::ChangedPart::{Argument, Block, Grid, SharedMemory, Values};
-use cuda_launch::{Batch, LaunchConfig, Queue, Recorder};
+use cuda_launch::{Batch, LaunchConfig, Queue, Recorder, Result};
+use cuda_launch_tests::kernels::empty;
 
 use crate::support::{Rig, one, record, rig, store};
 
@@ -132,4 +133,46 @@ fn the_picture_has_branches_pdl_and_bodies() {
 }
 "#;
     assert_eq!(batch.to_dot().unwrap(), expected);
+}
+
+#[test]
+fn an_operation_that_takes_the_place_of_another_is_told_with_both() {
+    type Work<'w> = &'w dyn Fn(&mut Recorder<'_, '_>) -> Result<()>;
+    let Rig { stream, kernel, .. } = &rig();
+    let namesake = empty(stream, "");
+    let usual: Work<'_> = &|on| record(on, kernel, one().priority(-1), ());
+    let branches: Work<'_> = &|on| on.join(usual, usual);
+    let cases: [(Work<'_>, Work<'_>, &str); 4] = [
+        (usual, &|on| record(on, &namesake, one(), ()), "0 is another `k` than before"),
+        (usual, &|on| on.alloc_zeros::<u8>(1).map(drop), "0 is `fill`, and was `k`"),
+        (
+            usual,
+            &|on| record(on, kernel, one().priority(-2), ()),
+            "0 is `k`, priority -2, and was `k`, priority -1",
+        ),
+        (
+            branches,
+            &|on| on.join_all(0..3, |on, _| usual(on)),
+            "2 comes after the next branch, where there was the end of branches",
+        ),
+    ];
+    for (before, after, words) in cases {
+        let mut batch = Batch::new(stream);
+        for work in [before, after] {
+            batch.run(|on| work(on).and(usual(on)).and(usual(on))).unwrap();
+        }
+        let text = batch.explain().unwrap().to_string();
+        assert!(text.ends_with(words), "{text}");
+    }
+}
+
+#[test]
+fn a_changed_setting_of_a_kernel_is_told_as_that() {
+    let Rig { stream, kernel, .. } = &rig();
+    let mut batch = Batch::new(stream);
+    for carveout in [0, 50] {
+        kernel.on(stream.context()).unwrap().set_carveout(Some(carveout)).unwrap();
+        batch.run(|on| (0..3).try_for_each(|_| record(on, kernel, one(), ()))).unwrap();
+    }
+    assert!(batch.explain().unwrap().to_string().ends_with("an attribute or a setting"));
 }

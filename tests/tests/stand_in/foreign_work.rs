@@ -180,3 +180,72 @@ fn work_that_cannot_run_by_itself_either_fails_before_anything_is_enqueued() {
     refused(run, cuda_launch::ErrorKind::Driver, &["foreign work cannot be run"]);
     assert!(grids(rig).is_empty());
 }
+
+#[test]
+fn foreign_kernels_take_the_attributes_that_the_batchs_stream_has_in_that_run() {
+    let rig = &rig();
+    let mut batch = Batch::new(&rig.stream);
+    for priority in [-1, -2] {
+        rig.stream.set_priority(priority).unwrap();
+        around(rig, &mut batch, None, |raw| theirs(rig, raw, blocks(2))).unwrap();
+        let kernels = rig.driver.kernels();
+        assert!(kernels[1].contains(&format!("priority={priority}")), "{kernels:?}");
+    }
+}
+
+#[test]
+fn a_batch_makes_one_stream_for_foreign_work_and_destroys_it() {
+    let rig = &rig();
+    let (mut batch, before) = (Batch::new(&rig.stream), rig.driver.count("stream"));
+    for _ in 0..3 {
+        around(rig, &mut batch, None, |raw| theirs(rig, raw, blocks(2))).unwrap();
+        assert_eq!(rig.driver.count("stream"), before + 1);
+    }
+    drop(batch);
+    assert_eq!(rig.driver.count("stream"), before);
+}
+
+#[test]
+fn work_that_enqueues_nothing_is_no_operation() {
+    let rig = &rig();
+    // SAFETY: the closure does nothing.
+    let report = Batch::new(&rig.stream).run(|on| unsafe { on.foreign(|_| Ok(())) });
+    assert_eq!(report.unwrap().operations(), 0);
+}
+
+#[test]
+fn a_fill_in_the_place_of_a_copy_is_a_new_shape_and_no_refused_patch() {
+    let rig = &rig();
+    let (mut batch, values) = (Batch::new(&rig.stream), rig.stream.zeros::<u32>(2).unwrap());
+    let (api, at) = (api(rig), values.as_ptr().as_raw());
+    let routes = [true, true, false].map(|copies| {
+        // SAFETY: the buffer has two values.
+        let work = |raw| unsafe {
+            if copies {
+                api.cuMemcpyDtoDAsync_v2(at, at + 4, 4, raw)?
+            } else {
+                api.cuMemsetD32Async(at, 1, 1, raw)?
+            }
+            Ok(())
+        };
+        around(rig, &mut batch, None, work).unwrap()
+    });
+    assert_eq!(routes, [Plain(NewShape), Built, Plain(NewShape)]);
+}
+
+#[test]
+fn a_fault_at_the_end_of_its_capture_stays_a_fault() {
+    let rig = &rig();
+    rig.driver.tell("fail cuStreamEndCapture 700 0");
+    let run = around(rig, &mut Batch::new(&rig.stream), None, |raw| theirs(rig, raw, blocks(2)));
+    refused(run, Fault, &[]);
+}
+
+#[test]
+fn it_is_refused_before_it_runs_while_the_batchs_stream_is_captured() {
+    let rig = &rig();
+    let capture = rig.stream.begin_capture().unwrap();
+    let run = around(rig, &mut Batch::new(&rig.stream), None, |_| panic!("it has run"));
+    refused(run, Capture, &["foreign work"]);
+    capture.finish().unwrap();
+}

@@ -1,0 +1,87 @@
+//! No change between two runs of a batch goes unnoticed, however small it is.
+
+use cuda_launch::PlainReason::NewShape;
+use cuda_launch::Route::{Built, Plain, Replayed};
+use cuda_launch::{AccessWindow, Batch, Kernel, LaunchConfig, Route};
+use cuda_launch_tests::kernels::{declared, load};
+
+use crate::support::{Rig, launch, one, record, rig};
+
+type Launch = (LaunchConfig<'static>, (u32, u64));
+
+fn kernel(rig: &Rig) -> Kernel<(u32, u64)> {
+    load(&rig.stream, &declared(90, &[".u32 a", ".u64 b"], "", 0), "k")
+}
+
+/// Runs the launches in the batch, and asserts that they arrive as they do on the stream.
+#[track_caller]
+fn run(rig: &Rig, batch: &mut Batch, kernel: &Kernel<(u32, u64)>, launches: &[Launch]) -> Route {
+    launches.iter().for_each(|&(config, args)| launch(&rig.stream, kernel, config, args).unwrap());
+    let expected = rig.driver.kernels();
+    let report = batch
+        .run(|on| launches.iter().try_for_each(|&(config, args)| record(on, kernel, config, args)));
+    assert_eq!(rig.driver.kernels(), expected);
+    report.unwrap().route()
+}
+
+#[test]
+fn each_value_alone_is_patched_also_when_the_run_first_follows_another_shape() {
+    let rig = &rig();
+    let (kernel, usual) = (&kernel(rig), (one(), (0, 0)));
+    let axes = [(2, 1, 1), (1, 2, 1), (1, 1, 2)];
+    let grids = axes.map(|grid| LaunchConfig::new(grid, 1));
+    let blocks = axes.map(|block| LaunchConfig::new(1, block));
+    let configs = grids.into_iter().chain(blocks).chain([one().shared::<u8>(1)]);
+    for changed in configs.map(|config| (config, (0, 0))).chain([(one(), (1, 0)), (one(), (0, 1))])
+    {
+        let mut batch = Batch::new(&rig.stream);
+        let mut run = |launches: &[Launch]| run(rig, &mut batch, kernel, launches);
+        let routes = [usual, usual, changed, usual].map(|it| run(&[usual, it, usual]));
+        assert_eq!(routes, [Plain(NewShape), Built, Replayed(1), Replayed(1)]);
+        (0..3).for_each(|_| _ = run(&[(one().priority(-1), (0, 0)); 3]));
+        assert_eq!(run(&[usual, changed, usual]), Replayed(1));
+    }
+}
+
+#[test]
+fn another_access_window_makes_a_new_shape() {
+    let rig = &rig();
+    let (kernel, usual) = (&kernel(rig), AccessWindow::new(4096, 64));
+    for other in [AccessWindow::new(8192, 64), AccessWindow::new(4096, 128), usual.hit_ratio(0.5)] {
+        let mut batch = Batch::new(&rig.stream);
+        let routes = [usual, usual, other, usual].map(|window| {
+            run(rig, &mut batch, kernel, &[(one().access_window(window), (0, 0)); 3])
+        });
+        assert_eq!(routes, [Plain(NewShape), Built, Plain(NewShape), Replayed(0)]);
+    }
+}
+
+#[test]
+fn two_attributes_that_change_together_do_not_cancel_out() {
+    let rig = &rig();
+    let kernel = &kernel(rig);
+    let configs = Vec::from_iter((0..4).flat_map(|priority| {
+        [0, 1, 2, 3].map(|carveout| one().priority(-priority).carveout(carveout))
+    }));
+    for &other in &configs[1..] {
+        let mut batch = Batch::new(&rig.stream);
+        let routes = [configs[0], configs[0], other]
+            .map(|config| run(rig, &mut batch, kernel, &[(config, (0, 0)); 3]));
+        assert_eq!(routes[2], Plain(NewShape));
+    }
+}
+
+#[test]
+fn a_run_without_a_graph_has_nothing_left_of_the_shapes_before_it() {
+    let rig = &rig();
+    let (kernel, mut batch) = (&kernel(rig), Batch::new(&rig.stream));
+    let narrow = load::<(u8,)>(&rig.stream, &declared(90, &[".u8 a"], "", 0), "k");
+    for priority in -4..0 {
+        batch.run(|on| record(on, &narrow, one().cooperative(), (1,))).unwrap();
+        batch.run(|on| record(on, &narrow, one().cooperative(), (1,))).unwrap();
+        rig.driver.record();
+        // These follow the last graph for two launches.
+        let (same, new) = ((one().cluster(1), (1, u64::MAX)), (one().priority(priority), (2, 3)));
+        (0..3).for_each(|_| _ = run(rig, &mut batch, kernel, &[same, same, new]));
+    }
+}
