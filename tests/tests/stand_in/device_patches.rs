@@ -84,6 +84,7 @@ fn a_list_of_any_length_reaches_every_node_without_a_patch_by_the_host() {
     // Each launch has two rows, and up to 504 of those fit into a kernel's parameters.
     for (count, helper) in [(32, "argument"), (252, "argument"), (253, "memory")] {
         let mut step = Step::new();
+        step.driver.tell("branches newest");
         step.hand_over(count, count);
         let report = step.run(count, |index| (LaunchConfig::new((index + 1, 2, 3), 1), !index));
         assert_eq!((report.route(), report.patched_on_device()), (Replayed(count as usize), true));

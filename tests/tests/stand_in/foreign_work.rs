@@ -7,7 +7,7 @@ use cuda_launch::ErrorKind::{Capture, Fault, Foreign};
 use cuda_launch::PlainReason::{GraphRefused, NewShape};
 use cuda_launch::Route::{Built, Plain, Replayed};
 use cuda_launch::sys::{self, CUresult, CUstream};
-use cuda_launch::{Batch, LaunchConfig, Queue, Result, Route, Stream};
+use cuda_launch::{AccessWindow, Batch, LaunchConfig, Queue, Result, Route, Stream};
 use cuda_launch_tests::refused;
 
 use crate::support::{Rig, launch, record, rig};
@@ -185,11 +185,11 @@ fn work_that_cannot_run_by_itself_either_fails_before_anything_is_enqueued() {
 fn foreign_kernels_take_the_attributes_that_the_batchs_stream_has_in_that_run() {
     let rig = &rig();
     let mut batch = Batch::new(&rig.stream);
-    for priority in [-1, -2] {
-        rig.stream.set_priority(priority).unwrap();
+    for bytes in [64, 128] {
+        rig.stream.set_access_window(Some(AccessWindow::new(0x1000, bytes))).unwrap();
         around(rig, &mut batch, None, |raw| theirs(rig, raw, blocks(2))).unwrap();
         let kernels = rig.driver.kernels();
-        assert!(kernels[1].contains(&format!("priority={priority}")), "{kernels:?}");
+        assert!(kernels[1].contains(&format!("window=0x1000,{bytes},")), "{kernels:?}");
     }
 }
 

@@ -1,6 +1,6 @@
 //! No change between two runs of a batch goes unnoticed, however small it is.
 
-use cuda_launch::PlainReason::NewShape;
+use cuda_launch::PlainReason::{GraphRefused, NewShape};
 use cuda_launch::Route::{Built, Plain, Replayed};
 use cuda_launch::{AccessWindow, Batch, Kernel, LaunchConfig, Route};
 use cuda_launch_tests::kernels::{declared, load};
@@ -84,4 +84,28 @@ fn a_run_without_a_graph_has_nothing_left_of_the_shapes_before_it() {
         let (same, new) = ((one().cluster(1), (1, u64::MAX)), (one().priority(priority), (2, 3)));
         (0..3).for_each(|_| _ = run(rig, &mut batch, kernel, &[same, same, new]));
     }
+}
+
+#[test]
+fn two_sizes_that_change_together_do_not_cancel_out() {
+    let rig = &rig();
+    let (kernel, mut batch) = (&kernel(rig), Batch::new(&rig.stream));
+    for changed in (0..1 << 7).flat_map(|mask| [0, mask]) {
+        let size = |axis: u32| 1 + (changed >> axis & 1);
+        let config = LaunchConfig::new((size(0), size(1), size(2)), (size(3), size(4), size(5)));
+        run(rig, &mut batch, kernel, &[(config.shared::<u8>(size(6) as usize), (0, 0)); 3]);
+    }
+}
+
+#[test]
+fn a_run_whose_patch_is_refused_launches_each_kernel_once() {
+    let rig = &rig();
+    let (kernel, mut batch) = (&kernel(rig), Batch::new(&rig.stream));
+    let mut run = |config, value| run(rig, &mut batch, kernel, &[(config, (value, 0)); 3]);
+    // The batch expects the second shape again, so it finds the first one's graph only afterwards.
+    for config in [one(), one().priority(-1)] {
+        assert_eq!([0; 3].map(|value| run(config, value)), [Plain(NewShape), Built, Replayed(0)]);
+    }
+    rig.driver.tell("fail cuGraphExecKernelNodeSetParams 801 0");
+    assert_eq!(run(one(), 1), Plain(GraphRefused));
 }

@@ -46,3 +46,4 @@ mod tensor_maps;
 mod threads;
 mod transfers;
 mod verdicts;
+mod wakers;

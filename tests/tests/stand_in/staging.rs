@@ -99,3 +99,16 @@ fn a_bad_upload_is_refused_by_a_stream_and_by_a_recorder() {
     capture.finish().unwrap();
     assert_eq!(stream.download(&device).unwrap(), [1, 2]);
 }
+
+#[test]
+fn an_upload_that_waits_for_a_piece_holds_up_no_other_streams_download() {
+    let Rig { stream, driver, .. } = &rig();
+    let ([busy], value) = (streams(stream.context()), stream.upload(&[7u32]).unwrap());
+    driver.hold(busy.as_raw());
+    std::thread::scope(|scope| {
+        scope.spawn(|| (0..129u32).for_each(|step| drop(busy.alloc_from(&[step]).unwrap())));
+        driver.wait_until_blocked(1);
+        assert_eq!(stream.download(&value).unwrap(), [7]);
+        driver.release(busy.as_raw());
+    });
+}

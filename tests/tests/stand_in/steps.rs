@@ -137,7 +137,7 @@ fn pdl_joins_the_kernels_of_a_branch() {
 
 #[test]
 fn a_flag_is_one_value_on_the_device_and_cannot_be_captured() {
-    let Rig { stream, .. } = &rig();
+    let Rig { stream, kernel, driver } = &rig();
     let (two, pinned) = (stream.zeros(2).unwrap(), stream.context().pinned(1).unwrap());
     let mut batch = Batch::new(stream);
     refused(batch.run(|on| on.run_if(&two, |_| Ok(()))), Bounds, &["has 2"]);
@@ -145,7 +145,12 @@ fn a_flag_is_one_value_on_the_device_and_cannot_be_captured() {
     let (flag, capture) = (two.slice(..1).unwrap(), stream.begin_capture().unwrap());
     refused(batch.run(|on| on.run_if(flag, |_| Ok(()))), Capture, &["cannot be captured"]);
     refused({ stream }.run_if(flag, |_| Ok(())), Capture, &["cannot be captured"]);
-    capture.finish().unwrap();
+    let after_a_launch =
+        batch.run(|on| record(on, kernel, one(), ()).and(on.run_if(flag, |_| Ok(()))));
+    refused(after_a_launch, Capture, &["cannot be captured"]);
+    // SAFETY: the graph is empty.
+    unsafe { capture.finish().unwrap().replay(stream) }.unwrap();
+    assert!(driver.kernels().is_empty());
 }
 
 #[test]

@@ -122,3 +122,16 @@ fn those_of_nested_branches_have_the_same_addresses_in_every_run_and_are_all_giv
     assert!(![left, right].contains(&after_inner_join), "{runs:x?}");
     assert!(runs.iter().all(|run| *run == runs[0]), "{runs:x?}");
 }
+
+#[test]
+fn those_of_a_body_are_free_again_after_it() {
+    let Rig { stream, .. } = &rig();
+    let flag = stream.upload(&[1]).unwrap();
+    let run = Batch::new(stream).run(|on| {
+        let mut inside = 0;
+        on.run_if(&flag, |on| scratch(on, 100).map(|it| inside = it))?;
+        scratch(on, 100).map(|after| assert_eq!(after, inside))
+    });
+    run.unwrap();
+    assert_eq!(stream.context().pool().used_bytes(), 0);
+}

@@ -14,6 +14,10 @@ fn a_copy_between_devices_follows_earlier_work_and_precedes_later_work_on_both()
         let driver = StandIn::new(version);
         let [source, target] = driver.streams([H100, A100]);
         let (mut from, mut to) = (source.alloc::<u32>(2).unwrap(), target.alloc(2).unwrap());
+        source.fill(&mut from, 9).unwrap();
+        target.copy_from_device(&source, &from, &mut to).unwrap();
+        assert_eq!(target.download(&to).unwrap(), [9; 2]);
+
         source.fill(&mut from, 1).and_then(|()| target.fill(&mut to, 2)).unwrap();
         target.copy_from_device(&source, &from, &mut to).unwrap();
         source.fill(&mut from, 3).and_then(|()| source.synchronize()).unwrap();
