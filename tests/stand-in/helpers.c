@@ -55,7 +55,7 @@ static void apply_row(Row row, uint64_t value) {
         unsigned start = entry->offsets[index];
         if (row.bytes > sizeof value || row.offset < start || row.offset + row.bytes > start + entry->sizes[index]) continue;
         memcpy(argument + (row.offset - start), &value, row.bytes);
-        launch->pinned_arguments &= ~((uint64_t)1 << index);
+        launch->was_pinned[index] = false;
         return;
     }
     violation("a row lies outside the kernel's parameters");

@@ -87,12 +87,12 @@ void copy_arguments(Launch *launch, void **arguments) {
     size_t total = 0;
     for (unsigned index = 0; index < entry->parameters; index++) total += entry->sizes[index];
     unsigned char *at = launch->arguments = malloc(total + 1);
-    launch->argument_bytes = total, launch->pinned_arguments = 0;
+    launch->argument_bytes = total;
     for (unsigned index = 0; index < entry->parameters; index++) {
         launch->misaligned |= (uintptr_t)arguments[index] % entry->alignments[index] != 0;
         memcpy(at, arguments[index], entry->sizes[index]);
         Object *memory = find_memory(as_address(at, entry->sizes[index]));
-        if (memory && memory->is_pinned) launch->pinned_arguments |= (uint64_t)1 << index;
+        launch->was_pinned[index] = memory && memory->is_pinned;
         at += entry->sizes[index];
     }
 }
@@ -127,7 +127,7 @@ void enqueue_kernel(const Launch *launch, Object *stream) {
     const unsigned char *at = launch->arguments;
     for (unsigned index = 0; index < function->entry->parameters; index++) {
         unsigned size = function->entry->sizes[index];
-        touch(as_address(at, size), launch->pinned_arguments >> index & 1, stream->context, mark);
+        touch(as_address(at, size), launch->was_pinned[index], stream->context, mark);
         if (index) note(" ");
         /* The last byte first, so that a number reads as one. */
         for (unsigned byte = size; byte--;) note("%02x", at[byte]);

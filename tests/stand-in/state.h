@@ -1,7 +1,7 @@
 /* What the stand-in remembers. */
 #pragma once
 
-enum { DEVICES = 4, MOST_PARAMETERS = 64, CONTEXT_LIMITS = 16 };
+enum { DEVICES = 4, MOST_PARAMETERS = 96, CONTEXT_LIMITS = 16 };
 
 /* A growing array. */
 #define LIST(type) struct { type *items; size_t count, room; }
@@ -42,8 +42,8 @@ typedef struct {
     AttributeSet attributes;
     unsigned char *arguments;
     size_t argument_bytes;
-    /* A bit for each argument that pointed to pinned memory when it was given. */
-    uint64_t pinned_arguments;
+    /* Whether each argument pointed to pinned memory when it was given. */
+    bool was_pinned[MOST_PARAMETERS];
     bool misaligned;
 } Launch;
 

@@ -316,6 +316,7 @@ fn work_that_would_overtake_the_recording_is_refused() {
     let [alias, legacy] = [stream.as_raw(), std::ptr::null_mut()]
         .map(|raw| unsafe { Stream::from_raw(context, raw) }.unwrap());
     launch(&stream, &kernel, one(), ()).unwrap();
+    let empty_graph = stream.begin_capture().unwrap().finish().unwrap();
     let run = Batch::new(&stream).run(|on| {
         (0..2).try_for_each(|_| record(on, &kernel, one().completion_event(&promised), ()))?;
         for result in [
@@ -333,6 +334,10 @@ fn work_that_would_overtake_the_recording_is_refused() {
             stream.wait(&free),
             stream.set_priority(-1),
             stream.begin_capture().map(drop),
+            // SAFETY: it has no work.
+            unsafe { empty_graph.replay(&stream) },
+            // SAFETY: nor has this.
+            unsafe { cuda_launch::Queue::foreign(&mut &stream, |_| Ok(())) },
             Batch::new(&stream).run(|_| Ok(())).map(drop),
             Batch::new(&other)
                 .run(|on| record(on, &kernel, one().completion_event(&promised), ()))

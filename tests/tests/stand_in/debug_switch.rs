@@ -225,3 +225,26 @@ fn log_prints_the_body_of_a_graphs_loop_once() {
         );
     });
 }
+
+#[test]
+fn check_runs_what_overtook_a_failed_run_and_leaves_the_stream_as_it_was() {
+    let body = |Rig { stream, .. }: &Rig| {
+        let (api, value) =
+            (stream.context().device().driver().api(), stream.zeros::<u32>(1).unwrap());
+        // SAFETY: the buffer has one value, and the stream is live.
+        let set =
+            || unsafe { api.cuMemsetD32Async(value.as_ptr().as_raw(), 7, 1, stream.as_raw()) };
+        // Another thread's work keeps the stream from being watched only while it is enqueued.
+        thread::scope(|scope| scope.spawn(|| stream.alloc_zeros::<u8>(1)).join().unwrap()).unwrap();
+        let run = Batch::new(stream).try_run(|_| {
+            stream.context().with_current(set)??;
+            anyhow::bail!("abandoned")
+        });
+        assert!(run.is_err() && stream.download(&value).unwrap() == [7]);
+        let _capture = stream.begin_capture().unwrap();
+        refused(stream.upload(&[1]), ErrorKind::Capture, &[]);
+    };
+    with_switch(["check", "log"], body, |outputs| {
+        assert_eq!(outputs.map(|it| it.contains("without the recorder")), [true, false]);
+    });
+}

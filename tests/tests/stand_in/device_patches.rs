@@ -274,3 +274,14 @@ fn a_run_whose_list_cannot_be_uploaded_goes_one_by_one() {
     assert!(!step.change(300, 300, 6));
     assert!(step.batch.explain().unwrap().to_string().contains("cuMemcpyHtoDAsync"));
 }
+
+#[test]
+fn the_table_owes_nothing_to_the_arguments_of_earlier_shapes() {
+    let mut step = Step::new();
+    let wide = load::<(u64,)>(&step.stream, &declared(90, &[".u64 a"], "", 0), "k");
+    for _ in 0..2 {
+        step.batch.run(|on| record(on, &wide, one(), (0,))).unwrap();
+    }
+    step.driver.record();
+    step.hand_over(40, 40);
+}

@@ -138,3 +138,26 @@ fn only_a_lack_of_room_makes_an_allocation_try_again() {
         stream.context().pool().trim().unwrap();
     }
 }
+
+#[test]
+fn a_batch_waits_for_our_streams_before_it_loads_its_own_kernels() {
+    let Rig { stream, driver, .. } = &rig();
+    let ([busy], flag) = (streams(stream.context()), stream.zeros(1).unwrap());
+    driver.tell("device runtime");
+    driver.hold(busy.as_raw());
+    let (run, calls) = waits(driver, || Batch::new(stream).run(|on| on.run_if(&flag, |_| Ok(()))));
+    assert!(run.is_ok() && !calls.contains(&"cuModuleLoadDataEx".into()), "{calls:?}");
+}
+
+#[test]
+fn a_graph_keeps_an_event_that_was_dropped_during_its_capture() {
+    let Rig { stream, driver, .. } = &rig();
+    let (event, capture) = (stream.context().new_event().unwrap(), stream.begin_capture().unwrap());
+    let events = driver.count("event");
+    // Another library may have put a node that names it into the graph.
+    drop(event);
+    let graph = capture.finish().unwrap();
+    assert_eq!(driver.count("event"), events);
+    drop(graph);
+    assert_eq!(driver.count("event"), events - 1);
+}

@@ -2,7 +2,7 @@
 
 use cuda_launch::PlainReason::{GraphRefused, NewShape};
 use cuda_launch::Route::{Built, Plain, Replayed};
-use cuda_launch::{AccessWindow, Batch, Kernel, LaunchConfig, Route};
+use cuda_launch::{AccessWindow, AnyArg, Batch, Dynamic, Kernel, LaunchConfig, Route};
 use cuda_launch_tests::kernels::{declared, load};
 
 use crate::support::{Rig, launch, one, record, rig};
@@ -108,4 +108,43 @@ fn a_run_whose_patch_is_refused_launches_each_kernel_once() {
     }
     rig.driver.tell("fail cuGraphExecKernelNodeSetParams 801 0");
     assert_eq!(run(one(), 1), Plain(GraphRefused));
+}
+
+#[test]
+fn any_of_seventy_arguments_arrives_and_is_patched() {
+    let Rig { stream, driver, .. } = &rig();
+    let parameters = Vec::from_iter((0..70).map(|index| format!(".u8 p{index}")));
+    let ptx = declared(90, &Vec::from_iter(parameters.iter().map(String::as_str)), "", 0);
+    let (kernel, mut batch) = (load::<Dynamic>(stream, &ptx, "k"), Batch::new(stream));
+    for changed in 0..70 {
+        let values =
+            Vec::from_iter((0..70).map(|index| if index == changed { 255 } else { index }));
+        let args = Vec::from_iter(values.iter().map(|&value| AnyArg::value::<u8>(value)));
+        launch(stream, &kernel, one(), &args[..]).unwrap();
+        let report = batch.run(|on| (0..3).try_for_each(|_| record(on, &kernel, one(), &args[..])));
+        assert!(changed < 2 || report.unwrap().route() == Replayed(3));
+        let expected = Vec::from_iter(values.iter().map(|value| format!("{value:02x}"))).join(" ");
+        let kernels = driver.kernels();
+        assert_eq!(
+            kernels.iter().filter(|line| line.contains(&expected)).count(),
+            4,
+            "{kernels:?}"
+        );
+    }
+}
+
+#[test]
+fn the_bytes_after_an_argument_are_no_part_of_it() {
+    let Rig { stream, .. } = &rig();
+    let kernel = load::<Dynamic>(stream, &declared(90, &[".align 1 .b8 a[11]"], "", 0), "k");
+    let mut batch = Batch::new(stream);
+    let routes = [1, 2, 3].map(|after| {
+        let bytes = [&[7; 11][..], &[after; 8]].concat();
+        let args = [AnyArg::bytes(&bytes[..11])];
+        batch
+            .run(|on| (0..3).try_for_each(|_| record(on, &kernel, one(), &args[..])))
+            .unwrap()
+            .route()
+    });
+    assert_eq!(routes, [Plain(NewShape), Built, Replayed(0)]);
 }

@@ -11,6 +11,7 @@ mod capture;
 mod captured_events;
 mod configs;
 mod contexts;
+mod debug_output;
 mod debug_switch;
 mod declarations;
 mod device_patches;

@@ -97,6 +97,9 @@ fn events_fire_and_keep_the_time() {
     assert!(!end.is_done().unwrap());
     assert_eq!(end.elapsed_since(&start).unwrap(), Duration::from_millis(250));
     assert!(end.is_done().unwrap());
+    let other = context.new_stream().unwrap();
+    other.record(&start).and_then(|()| stream.record(&end)).unwrap();
+    assert_eq!(end.elapsed_since(&start).unwrap(), Duration::from_millis(250));
     let elsewhere = context
         .device()
         .driver()

@@ -135,3 +135,37 @@ fn those_of_a_body_are_free_again_after_it() {
     run.unwrap();
     assert_eq!(stream.context().pool().used_bytes(), 0);
 }
+
+#[test]
+fn an_inner_batch_never_gets_a_block_that_the_outer_run_has_dropped() {
+    let Rig { stream, .. } = &rig();
+    let [other] = streams(stream.context());
+    let run = Batch::new(stream).run(|on| {
+        let outer = scratch(on, 100)?;
+        let inner = Batch::new(&other).run(|on| {
+            let _of_another_size = on.alloc::<u8>(1000)?;
+            scratch(on, 100).map(|inner| assert_ne!(inner, outer))
+        });
+        inner.map(drop)
+    });
+    run.unwrap();
+}
+
+#[test]
+fn a_result_that_is_dropped_after_its_run_leaves_its_block_to_the_batch() {
+    let Rig { stream, .. } = &rig();
+    for is_dropped_in_the_next_run in [false, true] {
+        let (mut batch, mut result, mut others) = (Batch::new(stream), None, Vec::new());
+        let addresses = [(); 4].map(|()| {
+            result.take_if(|_| !is_dropped_in_the_next_run);
+            others.push(stream.alloc::<u8>(100).unwrap());
+            let run = batch.run(|on| {
+                result = None;
+                others.push(stream.alloc(100)?);
+                on.alloc_zeros::<u8>(100).map(|new| result = Some(new))
+            });
+            run.map(|_| result.as_ref().unwrap().as_ptr()).unwrap()
+        });
+        assert_eq!(addresses, [addresses[0]; 4]);
+    }
+}

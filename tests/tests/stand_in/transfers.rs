@@ -3,7 +3,7 @@
 use cuda_launch::ErrorKind::{
     BatchOrder, Bounds, Capture, Fault, InvalidHandle, OutOfMemory, WrongContext,
 };
-use cuda_launch::{Batch, Queue};
+use cuda_launch::{Batch, Buffer, DevicePtr, Queue};
 use cuda_launch_tests::{A100, H100, NEWEST, StandIn, VERSIONS, block_on, numbers, refused};
 
 use crate::support::{Rig, rig};
@@ -102,4 +102,16 @@ fn a_fault_completes_the_futures_that_are_pending() {
         driver.tell("fault 700");
     });
     refused(host.read(), Fault, &[]);
+}
+
+#[test]
+fn a_raw_pointer_to_another_contexts_pinned_memory_may_be_borrowed() {
+    let driver = StandIn::new(NEWEST);
+    let [stream, other] = driver.streams([H100, A100]);
+    let mut host = other.context().pinned::<u32>(1).unwrap();
+    host.write().unwrap()[0] = 7;
+    let pointer = DevicePtr::from_raw(host.read().unwrap().as_ptr().addr() as u64);
+    // SAFETY: `host` has one value, which every device can reach, and it outlives the buffer.
+    let borrowed = unsafe { Buffer::<u32>::from_raw(stream.context(), pointer, 1) }.unwrap();
+    assert_eq!(stream.download(&borrowed).unwrap(), [7]);
 }
