@@ -17,9 +17,11 @@ step() {
 if [ "${1-}" = --sanitize ]; then
     # The library asks questions that the driver answers with an error code.
     under="compute-sanitizer --error-exitcode 1 --report-api-errors no --target-processes application-only"
-    # Kernels run one at a time there, and far more slowly.
+    # Kernels run one at a time there, and far more slowly. A graph with a loop can fault under the
+    # tool, also in a C program, so the tests that have one are left out.
     step "$here/tests" --test-threads 1 \
-        --skip overlap --skip side_by_side --skip in_flight --skip soak:: --skip sweep::
+        --skip overlap --skip side_by_side --skip in_flight --skip soak:: --skip sweep:: \
+        --skip nested_loops --skip loops_run_as_graphs --skip the_device_takes_over
 elif [ $# -gt 0 ]; then
     exec "$here/tests" --test-threads 1 "$@"
 else

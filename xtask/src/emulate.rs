@@ -10,8 +10,11 @@ use crate::toolchain::{OLDEST, Toolchain};
 
 /// Tests that start their own program again. Without a handler registered with the kernel, which
 /// is not ours to change, qemu-user cannot start a child of another architecture.
-const START_A_CHILD: [&str; 2] =
-    ["handles_drop_in_silence_once_the_driver_has_shut_down", "debug_switch::"];
+const START_A_CHILD: [&str; 3] = [
+    "handles_drop_in_silence_once_the_driver_has_shut_down",
+    "no_thread_is_left_when_nothing_is_awaited",
+    "debug_switch::",
+];
 
 pub fn under_qemu(arguments: &[String]) -> Result<()> {
     let sh = shell::new()?;

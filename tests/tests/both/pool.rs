@@ -47,6 +47,8 @@ fn a_stream_reuses_what_it_dropped_and_each_kind_of_buffer_has_its_values() {
 fn the_figures_follow_allocations_drops_and_trims() {
     let machine = Machine::new();
     let ([stream], pool) = (streams(&machine.context), machine.context.pool());
+    // An earlier test's context may have lived on until now, with what its pool kept.
+    pool.trim().unwrap();
     assert_eq!((figures(&pool), pool.limit()), ((0, 0), None));
     let (small, large) = (filled(&stream, 1, 7), stream.alloc::<u8>(100 * MIB).unwrap());
     assert_eq!(figures(&pool), (100 * MIB + 256, 2 * MIB - 256));
