@@ -18,6 +18,7 @@
  *
  *   capacity DEVICE BYTES     how much can be allocated there
  *   pinned capacity BYTES     the same for pinned memory
+ *   reuse addresses           an allocation gets the address that was freed last, if it had that size
  *   mps COUNT                 limits every context to so many multiprocessors, or with 0 does not
  *   version N, devices N      the driver's version; its count of devices
  *   name TEXT                 the name of device 0
@@ -49,6 +50,7 @@ static void reset(void) {
     calls = 0;
     script.on = initialized = false;
     reset_devices();
+    reset_memory();
     reset_log();
     reset_schedule();
     reset_helpers();
@@ -114,6 +116,7 @@ static bool configure(const char *command) {
     size_t bytes;
     Script *s = &script;
     if (IS("quiet")) quiet = true;
+    else if (IS("reuse addresses")) reuses_addresses = true;
     else if (IS("device runtime")) has_device_runtime = true;
     else if (READS(2, "capacity %u %zu", &device, &bytes) && device < DEVICES) devices[device].memory.capacity = bytes;
     else if (READS(1, "pinned capacity %zu", &bytes)) pinned_budget.capacity = bytes;

@@ -13,14 +13,14 @@ static Object *find_range(uint64_t address, size_t bytes) {
 int device_place(Place *place, uint64_t address, size_t bytes) {
     Object *memory = find_range(address, bytes);
     REQUIRE(memory, INVALID_VALUE);
-    *place = memory->is_pinned ? (Place){address, PINNED, 0} : (Place){address, ON_DEVICE, memory->device};
+    *place = memory->is_pinned ? (Place){address, PINNED, 0, refer(memory)} : (Place){address, ON_DEVICE, memory->device, refer(memory)};
     return OK;
 }
 
 /* Pinned memory or pageable memory. */
 int host_place(Place *place, const void *pointer, size_t bytes) {
     REQUIRE(pointer || !bytes, INVALID_VALUE);
-    *place = (Place){ADDRESS(pointer), PAGEABLE, 0};
+    *place = (Place){ADDRESS(pointer), PAGEABLE, 0, {0}};
     if (find_memory(place->address)) TRY(device_place(place, place->address, bytes));
     if (place->kind != ON_DEVICE) return OK;
     violation("device memory is given as the host's");
@@ -33,10 +33,14 @@ int make_fill(Work *work, uint64_t to, unsigned value, unsigned element, size_t 
     return device_place(&work->to, to, work->bytes);
 }
 
-/* Null, with a violation, if a graph's memory has been freed since the graph was made. */
+static bool is_gone(Reference memory) { return memory.object && !follow(memory); }
+
+/* Null, with a violation, if a graph's memory has been freed since the graph was made. New memory at
+ * the same address does not help. */
 static char *locate(Place place, size_t bytes, Reference *owner) {
     if (place.kind == PAGEABLE) return (char *)(uintptr_t)place.address;
     Object *memory = find_range(place.address, bytes);
+    if (memory && is_gone(place.memory)) violation("a node's memory was freed and made again");
     *owner = refer(memory);
     return memory ? memory->data + (place.address - memory->address) : NULL;
 }
@@ -56,8 +60,6 @@ void enqueue_transfer(const Work *work, Object *stream) {
     if (step.to_memory.object) touch(work->to.address, false, context, mark);
     if (step.from_memory.object) touch(work->from.address, false, context, mark);
 }
-
-static bool is_gone(Reference memory) { return memory.object && !follow(memory); }
 
 void perform(const Step *step) {
     /* The free was reported as a violation. */

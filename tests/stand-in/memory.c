@@ -1,7 +1,8 @@
 /* Device memory and pinned memory, and the work that may still use them.
  *
  * Device memory is backed by the host's, but has addresses of its own, far from any of the host's.
- * None is given out twice, so a stale one shows. Pinned memory has the host's address everywhere. */
+ * None is given out twice, so a stale one shows, unless a test asks for that. Pinned memory has the
+ * host's address everywhere. */
 #include "stand_in.h"
 
 enum { ALIGNMENT = 512 };
@@ -11,16 +12,28 @@ static uint64_t next = FIRST;
 
 Budget pinned_budget;
 
+/* With `reuses_addresses`, the device memory and the pinned memory that were freed last. */
+typedef struct { uint64_t address; size_t bytes; char *block; } Freed;
+static Freed last_freed[2];
+bool reuses_addresses;
+
+void reset_memory(void) {
+    for (int kind = 0; kind < 2; kind++) free(last_freed[kind].block), last_freed[kind] = (Freed){0};
+    reuses_addresses = false;
+}
+
 /* A module's globals count against no budget. */
 Object *allocate(Object *context, size_t bytes, Budget *budget) {
     if (budget && (bytes > budget->capacity || budget->allocated > budget->capacity - bytes)) return NULL;
     bool is_pinned = budget == &pinned_budget;
-    char *block = calloc(bytes + (is_pinned ? ALIGNMENT : 0), 1);
+    Freed reused = {0};
+    if (last_freed[is_pinned].bytes == bytes) reused = last_freed[is_pinned], last_freed[is_pinned] = (Freed){0};
+    char *block = reused.block ? reused.block : calloc(bytes + (is_pinned ? ALIGNMENT : 0), 1);
     if (!block) return NULL;
     Object *memory = create(MEMORY, context);
     memory->block = block, memory->bytes = bytes, memory->budget = budget, memory->is_pinned = is_pinned;
     memory->data = block + (is_pinned ? -(uintptr_t)block % ALIGNMENT : 0);
-    memory->address = is_pinned ? ADDRESS(memory->data) : next;
+    memory->address = is_pinned ? ADDRESS(memory->data) : reused.block ? reused.address : next;
     if (!is_pinned) next += (bytes / ALIGNMENT + 2) * ALIGNMENT;
     if (budget) budget->allocated += bytes;
     /* Fresh memory is not zero. Only its start is marked, so that large blocks stay unmapped. */
@@ -97,6 +110,11 @@ static int free_memory(uint64_t address, bool is_pinned) {
     Object *memory = find_memory(address);
     LIVE(memory && memory->address == address && !memory->module && memory->is_pinned == is_pinned ? memory : NULL, MEMORY);
     if (is_in_use(memory)) violation("memory is freed while work may use it");
+    if (reuses_addresses) {
+        free(last_freed[is_pinned].block);
+        last_freed[is_pinned] = (Freed){address, memory->bytes, memory->block};
+        memory->block = NULL;
+    }
     destroy(memory);
     return OK;
 }

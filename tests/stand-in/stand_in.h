@@ -126,6 +126,8 @@ extern Budget pinned_budget;
 void add_memory(Object *memory);
 void remove_memory(Object *memory);
 Object *find_memory(uint64_t address);
+extern bool reuses_addresses;
+void reset_memory(void);
 Object *allocate(Object *context, size_t bytes, Budget *budget);
 void add_use(Object *object, Mark mark);
 bool is_in_use(const Object *object);

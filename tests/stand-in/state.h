@@ -48,7 +48,7 @@ typedef struct {
 } Launch;
 
 /* One end of a copy or a fill. */
-typedef struct { uint64_t address; enum { ON_DEVICE, PINNED, PAGEABLE } kind; int device; } Place;
+typedef struct { uint64_t address; enum { ON_DEVICE, PINNED, PAGEABLE } kind; int device; Reference memory; } Place;
 
 typedef struct Graph Graph;
 

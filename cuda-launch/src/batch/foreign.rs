@@ -9,7 +9,7 @@ use std::sync::{Arc, OnceLock};
 use super::foreign_nodes::ForeignNodes;
 use crate::config::Handle;
 use crate::context::{Context, RecordingGuard};
-use crate::driver::{explain_failure, output};
+use crate::driver::{LogPosition, explain_failure, output};
 use crate::error::{Result, error};
 use crate::stream::{Executable, ForeignResult, NON_BLOCKING, Stream, Template, foreign_failure};
 use crate::sys;
@@ -25,6 +25,7 @@ pub(super) struct ForeignWork {
     /// The [digest](ForeignNodes::digest) of its nodes, which is its part of a run's shape.
     pub(super) nodes: usize,
     pub(super) allocates: bool,
+    pub(super) names_memory: bool,
     /// Made when a run without a graph first needs it.
     executable: OnceLock<Executable>,
 }
@@ -58,6 +59,7 @@ struct Keyed {
     key: Box<dyn Any + Send + Sync>,
     work: Arc<ForeignWork>,
     last_run: u64,
+    captured_at: LogPosition,
 }
 
 struct PrivateStream {
@@ -83,13 +85,18 @@ impl ForeignCaptures {
         enqueue: impl FnOnce(sys::CUstream) -> ForeignResult,
     ) -> Result<Arc<ForeignWork>> {
         let (hash, last_run) = (self.hasher.hash_one(&key), self.run);
-        let mut same_hash = self.by_hash.get_mut(&hash).into_iter().flatten();
-        if let Some(known) = same_hash.find(|known| known.key.downcast_ref() == Some(&key)) {
-            known.last_run = last_run;
-            return Ok(known.work.clone());
+        let now = stream.context().device().driver().address_log().end();
+        if let Some(same_hash) = self.by_hash.get_mut(&hash) {
+            // An equal key has the same addresses, but the memory there may be new.
+            same_hash.retain(|known| !known.work.names_memory || known.captured_at == now);
+            if let Some(known) = same_hash.iter_mut().find(|it| it.key.downcast_ref() == Some(&key))
+            {
+                known.last_run = last_run;
+                return Ok(known.work.clone());
+            }
         }
         let work = self.capture(stream, enqueue)?;
-        let keyed = Keyed { key: Box::new(key), work: work.clone(), last_run };
+        let keyed = Keyed { key: Box::new(key), work: work.clone(), last_run, captured_at: now };
         self.by_hash.entry(hash).or_default().push(keyed);
         Ok(work)
     }
@@ -122,8 +129,16 @@ impl ForeignCaptures {
         })??;
         self.next_id += 1;
         let (id, graph) = (self.next_id, Arc::new(graph));
-        let ForeignNodes { digest: nodes, allocates } = ForeignNodes::read(&graph, id)?;
-        Ok(Arc::new(ForeignWork { id, graph, nodes, allocates, executable: OnceLock::new() }))
+        let ForeignNodes { digest: nodes, allocates, names_memory } =
+            ForeignNodes::read(&graph, id)?;
+        Ok(Arc::new(ForeignWork {
+            id,
+            graph,
+            nodes,
+            allocates,
+            names_memory,
+            executable: OnceLock::new(),
+        }))
     }
 
     fn private_stream(&mut self, like: &Stream) -> Result<sys::CUstream> {

@@ -25,6 +25,8 @@ pub(super) struct ForeignNodes {
     pub(super) digest: usize,
     /// Whether memory is allocated or freed, which a graph inside another may not do.
     pub(super) allocates: bool,
+    /// Whether it may copy or fill, which ties a node to an allocation.
+    pub(super) names_memory: bool,
 }
 
 impl ForeignNodes {
@@ -35,7 +37,7 @@ impl ForeignNodes {
             return Ok(Self::default());
         }
         let (mut nodes, mut hasher) = (vec![ptr::null_mut(); count], DefaultHasher::new());
-        let mut allocates = false;
+        let (mut allocates, mut names_memory) = (false, false);
         // SAFETY: the graph is live and ours alone, `nodes` has room for `count`, and the other
         // outputs are locals that start as zeros.
         graph.context().enter(|api| unsafe {
@@ -44,6 +46,7 @@ impl ForeignNodes {
                 let mut kind = Type::CU_GRAPH_NODE_TYPE_EMPTY;
                 api.cuGraphNodeGetType(node, &mut kind)?;
                 kind.0.hash(&mut hasher);
+                names_memory |= kind != Type::CU_GRAPH_NODE_TYPE_KERNEL;
                 match kind {
                     Type::CU_GRAPH_NODE_TYPE_KERNEL => {
                         let known = DECISIVE.iter().filter(|it| device.supports(it.feature()));
@@ -66,6 +69,6 @@ impl ForeignNodes {
             }
             Ok(())
         })?;
-        Ok(Self { digest: hasher.finish() as usize | 1, allocates })
+        Ok(Self { digest: hasher.finish() as usize | 1, allocates, names_memory })
     }
 }

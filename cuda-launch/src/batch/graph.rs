@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::device_patch::DevicePatcher;
 use super::helper_kernels::HelperKernels;
+use super::named_memory::NamedMemory;
 use super::nodes::Nodes;
 use super::recording::{Pointers, Recording};
 use super::step::Step;
@@ -46,6 +47,7 @@ struct Built {
     nodes: Nodes,
     patcher: Option<DevicePatcher>,
     events: Vec<Arc<EventState>>,
+    memory: NamedMemory,
 }
 
 pub(super) enum Outcome {
@@ -55,7 +57,7 @@ pub(super) enum Outcome {
     },
     /// The stream or an event is being captured, so nothing was enqueued.
     Captured,
-    /// A patch failed. Nothing was enqueued, and the graph matches no recording any more.
+    /// A patch or a needed rebuild failed. Nothing was enqueued, and the graph matches no recording any more.
     Stale(Error),
 }
 
@@ -108,6 +110,7 @@ impl Built {
         if on_device || recording.has_loops() {
             HelperKernels::of(context)?;
         }
+        let memory = NamedMemory::new(context.device().driver().address_log(), recording);
         let mut patcher =
             updatable.map(|it| DevicePatcher::new(stream, recording, it)).transpose()?;
         context.enter(|api| {
@@ -132,7 +135,7 @@ impl Built {
                 Step::Record(event) | Step::Wait(event) => Some(event.clone()),
                 _ => None,
             });
-            Ok(Self { executable, nodes, patcher, events: events.collect() })
+            Ok(Self { executable, nodes, patcher, events: events.collect(), memory })
         })
     }
 
@@ -185,11 +188,21 @@ impl BatchGraph {
     /// `stream` is the one that it was built for, and each operation in the recording meets the
     /// contract of `Stream::enqueue`.
     pub(super) unsafe fn run(&mut self, stream: &Stream) -> Result<Outcome> {
+        if self.built.memory.is_outdated(stream.context().device().driver().address_log()) {
+            let updatable = self.built.patcher.as_ref().map(|patcher| patcher.updatable.clone());
+            match Built::new(stream, &self.recording, updatable) {
+                Ok(built) => self.built = built,
+                Err(error) => return Ok(Outcome::Stale(error)),
+            }
+        }
         let mut work = self.workload();
         if self.choose_who_patches(stream, &work)? {
             work = self.workload();
         }
         let Self { built, recording, last_patches, .. } = self;
+        if work.has_host_only {
+            built.memory.add_changes(recording);
+        }
         let events = built.events.clone();
         for event in &events {
             if event.is_captured()? {

@@ -20,6 +20,7 @@ mod graph;
 mod helper_kernels;
 mod inherited;
 mod loop_nodes;
+mod named_memory;
 mod node_parameters;
 mod nodes;
 mod overtaking;

@@ -13,6 +13,7 @@
 
 use std::collections::BTreeSet;
 use std::marker::PhantomData;
+use std::ops::Range;
 use std::sync::{Arc, Condvar, Mutex};
 use std::time::Duration;
 
@@ -30,8 +31,8 @@ use crate::sys;
 const LONGEST_WAIT_FOR_FREES: Duration = Duration::from_secs(10);
 
 pub(crate) enum Resource {
-    Memory(sys::CUdeviceptr),
-    PinnedMemory(u64),
+    Memory(Range<sys::CUdeviceptr>),
+    PinnedMemory(Range<u64>),
     Module(Handle<sys::CUmod_st>),
     /// Pooled memory, which goes back to its heap and waits for nothing.
     Block(PooledBlock),
@@ -186,13 +187,20 @@ impl PendingFree {
             context.state().readers.iter().try_for_each(Context::wait_by_freeing)?;
             context.wait_for_own_streams();
         }
+        let log = context.device().driver().address_log();
+        match &resource {
+            Resource::Memory(range) | Resource::PinnedMemory(range) => log.note(range.clone()),
+            // Its globals may lie anywhere.
+            Resource::Module(_) => log.note(0..u64::MAX),
+            Resource::Block(_) | Resource::Object(_) => {}
+        }
         // SAFETY: by the contract of `reclaim` we are the only owner. No recording or capture names
         // the resource any more, and each of these calls waits for the context's work.
         unsafe {
             match resource {
-                Resource::Memory(address) => context.call(|api| api.cuMemFree_v2(address)),
-                Resource::PinnedMemory(address) => {
-                    let pointer = std::ptr::with_exposed_provenance_mut(address as usize);
+                Resource::Memory(range) => context.call(|api| api.cuMemFree_v2(range.start)),
+                Resource::PinnedMemory(range) => {
+                    let pointer = std::ptr::with_exposed_provenance_mut(range.start as usize);
                     context.call(|api| api.cuMemFreeHost(pointer))
                 }
                 Resource::Module(module) => context.call(|api| api.cuModuleUnload(module.0)),

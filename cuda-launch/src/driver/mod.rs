@@ -1,6 +1,7 @@
 //! The loaded driver, its devices and its log, and helpers for calling it.
 #![allow(unsafe_code)]
 
+mod address_log;
 mod calls;
 mod device;
 mod keeper;
@@ -8,6 +9,7 @@ mod log;
 
 pub use device::Device;
 
+pub(crate) use address_log::{AddressLog, LogPosition};
 #[cfg(feature = "cudarc")]
 pub(crate) use calls::with_relaxed_mode;
 pub(crate) use calls::{UNKNOWN_QUERY, enter, none_if, output, unsigned, with_current};
@@ -46,6 +48,7 @@ struct DriverInner {
     limits: Arc<DriverLimits>,
     direct: Option<Direct>,
     devices: Box<[DeviceSlot]>,
+    address_log: AddressLog,
 }
 
 /// What all handles to one device share.
@@ -101,7 +104,14 @@ impl Driver {
         let limits = Arc::new(DriverLimits::new(version, &api));
         let direct = Direct::find(library).filter(|_| version >= LAUNCH_WITHOUT_CONTEXT);
         let library = AssertUnwindSafe(library.clone());
-        Ok(Self(Arc::new(DriverInner { api, library, limits, direct, devices })))
+        let address_log = AddressLog::default();
+        Ok(Self(Arc::new(DriverInner { api, library, limits, direct, devices, address_log })))
+    }
+
+    /// One serves all contexts, since a graph may copy another context's memory.
+    #[inline]
+    pub(crate) fn address_log(&self) -> &AddressLog {
+        &self.0.address_log
     }
 
     /// The newest CUDA version that this driver supports.

@@ -85,6 +85,9 @@ impl<T: Plain> Buffer<T> {
 
     /// Borrows `len` values at `pointer`, and never frees them.
     ///
+    /// If a [`Batch`](crate::Batch) copies or fills the memory, borrow it once and keep the result.
+    /// Each new borrow may be new memory, for which the batch builds its graph again.
+    ///
     /// # Errors
     ///
     /// If `pointer` is null or misaligned, or is device memory of another context.
@@ -107,6 +110,8 @@ impl<T: Plain> Buffer<T> {
                 .numbers(bytes as u64, u64::MAX - address));
             }
             check_owner(context, address)?;
+            // Its owner may have freed earlier memory at this address.
+            context.device().driver().address_log().note(address..address + bytes as u64);
         }
         Self::borrowed(context, pointer, len, Keeper::NONE)
     }
@@ -219,8 +224,9 @@ impl<T> Buffer<T> {
 
 impl<T> Drop for Buffer<T> {
     fn drop(&mut self) {
+        let (start, bytes) = (self.pointer.as_raw(), self.len * size_of::<T>());
         // SAFETY: a buffer is the only owner of its memory, and begins where that does.
-        unsafe { self.origin.release(self.pointer.as_raw()) }
+        unsafe { self.origin.release(start..start + bytes as u64) }
     }
 }
 

@@ -1,6 +1,7 @@
 //! Where a buffer's memory is from, and so what its use and its drop involve.
 #![allow(unsafe_code)]
 
+use std::ops::Range;
 use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::sync::{Arc, OnceLock};
 
@@ -114,17 +115,17 @@ impl Origin {
 
     /// # Safety
     ///
-    /// `address` is that of the whole allocation, whose only owner is being dropped.
+    /// `range` is the whole allocation, whose only owner is being dropped.
     #[inline]
-    pub(super) unsafe fn release(&self, address: u64) {
+    pub(super) unsafe fn release(&self, range: Range<u64>) {
         match self {
             // A temporary gives its block back in its own drop.
             Self::Borrowed { .. } | Self::Temporary(_) => {}
             Self::Pooled(block) => block.release(),
             // SAFETY: we allocated the memory in this context, and the caller gives it up.
-            Self::Device(context) => unsafe { context.reclaim(Resource::Memory(address)) },
+            Self::Device(context) => unsafe { context.reclaim(Resource::Memory(range)) },
             // SAFETY: as above.
-            Self::Pinned(context, _) => unsafe { context.reclaim(Resource::PinnedMemory(address)) },
+            Self::Pinned(context, _) => unsafe { context.reclaim(Resource::PinnedMemory(range)) },
         }
     }
 }

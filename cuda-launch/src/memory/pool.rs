@@ -124,6 +124,8 @@ impl Pool {
             context.wait_for_own_streams();
         }
         for segment in segments {
+            let range = segment.address..segment.address + segment.bytes as u64;
+            context.device().driver().address_log().note(range);
             // SAFETY: no buffer, recording or capture names the segment, and the call waits for the
             // work that may still use it.
             outcome = outcome.and(context.call(|api| unsafe { api.cuMemFree_v2(segment.address) }));

@@ -201,6 +201,8 @@ pub trait Queue<'env>: sealed::Queue<'env> {
     ///   stay valid until it has run.
     /// - Pooled and pinned memory do not learn of it. So it uses only pooled memory from this queue
     ///   or its stream, and the host leaves its pinned memory alone until the stream is done.
+    /// - If it copies or fills another library's memory in a batch, that batch is not run again
+    ///   once the memory is freed.
     #[track_caller]
     unsafe fn foreign(
         &mut self,
@@ -208,7 +210,8 @@ pub trait Queue<'env>: sealed::Queue<'env> {
     ) -> Result<()>;
 
     /// As [`foreign`](Self::foreign), but a batch calls `enqueue` only the first time that it sees
-    /// `key`, and then repeats what it captured. It may forget a key after 64 runs without it.
+    /// `key`, and then repeats what it captured. It may forget a key after 64 runs without it,
+    /// and the key of work that copies or fills whenever this crate frees or borrows memory.
     ///
     /// # Errors
     ///

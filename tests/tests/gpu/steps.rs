@@ -162,7 +162,7 @@ fn timed_events_in_a_graph_measure_the_work_between_them() {
     }
 }
 
-/// Nothing is patched then, so the driver's nodes must hold on to no more than the address.
+/// The driver's nodes do not, so the batch must build its graph again.
 #[test]
 fn a_graph_follows_memory_that_is_freed_and_made_again_at_the_same_address() {
     let stream = gpu();
@@ -180,5 +180,5 @@ fn a_graph_follows_memory_that_is_freed_and_made_again_at_the_same_address() {
         assert!(host.read().unwrap().iter().all(|&it| it == value));
         assert!(stream.download(&first).unwrap().iter().all(|&it| it == 99));
     }
-    assert!(routes.contains(&Replayed(0)), "no address came back: {routes:?}");
+    assert!(routes[2..].iter().all(|route| matches!(route, Replayed(_))), "{routes:?}");
 }

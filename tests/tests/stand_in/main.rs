@@ -23,6 +23,7 @@ mod faults;
 mod faults_in_batches;
 mod faults_in_memory;
 mod foreign_work;
+mod freed_memory;
 mod frees;
 mod host_patches;
 mod kernels;

@@ -1,0 +1,157 @@
+//! A batch's graph is built again once memory that it has copied or filled is freed, and only then.
+//!
+//! The stand-in reports a node that runs after its memory was freed, whatever is there now.
+
+use std::cell::Cell;
+
+use cuda_launch::PlainReason::GraphRefused;
+use cuda_launch::Route::{Plain, Replayed};
+use cuda_launch::{Batch, Buffer, Queue, Recorder, Result, Route, Stream};
+use cuda_launch_tests::kernels::PORTABLE;
+
+use crate::support::{Rig, one, record, rig};
+
+/// Runs `work` after two launches.
+fn run(
+    rig: &Rig,
+    batch: &mut Batch,
+    work: impl FnOnce(&mut Recorder<'_, '_>) -> Result<()>,
+) -> Route {
+    let report = batch.run(|on| {
+        record(on, &rig.kernel, one(), ())?;
+        record(on, &rig.kernel, one(), ())?;
+        work(on)
+    });
+    report.unwrap().route()
+}
+
+/// Whether a run that fills `values` builds a graph after `between`. The driver refuses to, and
+/// the work must then be done without one.
+fn builds_again_after(between: impl FnOnce(&Stream, &Buffer<u32>)) -> bool {
+    let rig = &rig();
+    let (mut batch, mut values) = (Batch::new(&rig.stream), rig.stream.zeros::<u32>(8).unwrap());
+    for _ in 0..3 {
+        run(rig, &mut batch, |on| on.fill(values.slice_mut(4..)?, 1));
+    }
+    between(&rig.stream, &values);
+    rig.driver.tell("fail cuGraphCreate 801 0");
+    let route = run(rig, &mut batch, |on| on.fill(values.slice_mut(4..)?, 2));
+    assert_eq!(rig.stream.download(&values).unwrap(), [0, 0, 0, 0, 2, 2, 2, 2]);
+    assert!([Replayed(1), Plain(GraphRefused)].contains(&route), "{route:?}");
+    route == Plain(GraphRefused)
+}
+
+fn borrow(stream: &Stream, values: &Buffer<u32>, len: usize) {
+    // SAFETY: the memory outlives the borrow, which is not used.
+    drop(unsafe { Buffer::from_raw(stream.context(), values.as_ptr(), len) }.unwrap());
+}
+
+/// A stand-in that gives the address of freed memory to the next allocation of its size.
+fn reusing_rig() -> Rig {
+    let rig = rig();
+    rig.driver.tell("reuse addresses");
+    rig
+}
+
+#[test]
+fn each_side_of_a_copy_and_a_fill_may_be_made_again_at_the_same_address() {
+    let rig = &reusing_rig();
+    let (stream, mut batch) = (&rig.stream, Batch::new(&rig.stream));
+    let device = || stream.zeros::<u32>(4).unwrap();
+    let pinned = || stream.context().pinned::<u32>(4).unwrap();
+    let (mut filled, mut source, mut host) = (device(), device(), pinned());
+    for value in 0..12 {
+        match value % 3 {
+            0 => filled = made_again(filled, device),
+            1 => source = made_again(source, device),
+            _ => host = made_again(host, pinned),
+        }
+        stream.fill(&mut source, value).unwrap();
+        let route = run(rig, &mut batch, |on| {
+            on.fill(filled.slice_mut(1..)?, 7)?;
+            on.copy(source.slice(2..)?, host.slice_mut(2..)?)
+        });
+        assert!(value < 2 || route == Replayed(0), "{route:?}");
+        assert_eq!(host.read().unwrap(), [0, 0, value, value]);
+        assert_eq!(stream.download(&filled).unwrap(), [0, 7, 7, 7]);
+    }
+}
+
+fn made_again<T>(old: T, make: impl FnOnce() -> T) -> T {
+    drop(old);
+    make()
+}
+
+#[test]
+fn so_may_memory_that_was_patched_in_and_dropped_inside_the_run() {
+    let rig = &reusing_rig();
+    let (stream, mut batch) = (&rig.stream, Batch::new(&rig.stream));
+    let mut lasting = stream.zeros::<u32>(1).unwrap();
+    for _ in 0..2 {
+        run(rig, &mut batch, |on| on.fill(&mut lasting, 7));
+    }
+    let mut brief = stream.zeros::<u32>(1).unwrap();
+    assert_eq!(run(rig, &mut batch, move |on| on.fill(&mut brief, 7)), Replayed(1));
+    let mut again = stream.zeros::<u32>(1).unwrap();
+    assert_eq!(run(rig, &mut batch, |on| on.fill(&mut again, 7)), Replayed(0));
+    assert_eq!(stream.download(&again).unwrap(), [7]);
+}
+
+#[test]
+fn the_pool_may_be_trimmed_between_runs() {
+    let rig = &reusing_rig();
+    let (stream, mut batch) = (&rig.stream, Batch::new(&rig.stream));
+    let mut host = stream.context().pinned::<u32>(1).unwrap();
+    for value in 0..5 {
+        run(rig, &mut batch, |on| on.alloc_from(&[value]).and_then(|it| on.copy(&it, &mut host)));
+        assert_eq!(host.read().unwrap(), [value]);
+        stream.context().pool().trim().unwrap();
+        assert_eq!(stream.context().pool().kept_bytes(), 0);
+    }
+}
+
+#[test]
+fn other_memory_comes_and_goes_without_a_new_graph() {
+    assert!(!builds_again_after(|stream, values| {
+        drop((stream.zeros::<u32>(8), stream.context().pinned::<u32>(8)));
+        borrow(stream, values, 4);
+    }));
+}
+
+#[test]
+fn a_new_borrow_and_an_unloaded_module_count_as_new_memory() {
+    assert!(builds_again_after(|stream, values| borrow(stream, values, 5)));
+    assert!(builds_again_after(|stream, _| drop(stream.context().load_ptx(PORTABLE).unwrap())));
+}
+
+#[test]
+fn a_batch_that_has_missed_too_much_builds_again() {
+    let borrows = |count| {
+        move |stream: &Stream, values: &Buffer<u32>| {
+            (0..count).for_each(|_| borrow(stream, values, 1))
+        }
+    };
+    assert!(!builds_again_after(borrows(1024)));
+    assert!(builds_again_after(borrows(1025)));
+}
+
+#[test]
+fn keyed_work_that_fills_is_captured_again_after_a_free() {
+    let rig = &rig();
+    let (stream, mut batch, captures) = (&rig.stream, Batch::new(&rig.stream), Cell::new(0));
+    let (api, bytes) = (stream.context().device().driver().api(), stream.zeros::<u8>(1).unwrap());
+    let mut step = || {
+        // SAFETY: the call writes the buffer's one byte, and is the same each time.
+        run(rig, &mut batch, |on| unsafe {
+            on.foreign_keyed((), |raw| {
+                captures.set(captures.get() + 1);
+                Ok(api.cuMemsetD8Async(bytes.as_ptr().as_raw(), 7, 1, raw)?)
+            })
+        })
+    };
+    assert_eq!(([step(), step(), step()][2], captures.get()), (Replayed(0), 1));
+    drop(stream.zeros::<u8>(1));
+    rig.driver.tell("fail cuGraphCreate 801 0");
+    assert_eq!((step(), captures.get()), (Plain(GraphRefused), 2));
+    assert_eq!(stream.download(&bytes).unwrap(), [7]);
+}
