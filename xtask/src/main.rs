@@ -23,7 +23,7 @@ const USAGE: &str = "usage: cargo xtask COMMAND
   demo [FILE]                    the byte histogram of a file, on the GPU
   gpu-test [ARGUMENTS]           the GPU tests and examples, on this machine
   gpu-bundle DIR                 the same, and the benchmark, for a machine without Rust
-  bench [--host] [--json]        the benchmark; with --host, the part that needs no GPU
+  bench [--host] [--json] [PART] the benchmark; with --host, the part that needs no GPU
   replay DEVICE.json ROWS.jsonl  compares our verdicts with a driver's recorded ones
   regen [--check] [HEADER]       rewrites the checked-in bindings
   kernels [--check]              rewrites the checked-in output of nvcc, or checks and tests it
