@@ -54,6 +54,8 @@ pub(super) enum Outcome {
     Launched {
         patched: usize,
         on_device: bool,
+        /// Whether the graph had to be built again, because its memory was freed.
+        is_rebuilt: bool,
     },
     /// The stream or an event is being captured, so nothing was enqueued.
     Captured,
@@ -188,12 +190,16 @@ impl BatchGraph {
     /// `stream` is the one that it was built for, and each operation in the recording meets the
     /// contract of `Stream::enqueue`.
     pub(super) unsafe fn run(&mut self, stream: &Stream) -> Result<Outcome> {
-        if self.built.memory.is_outdated(stream.context().device().driver().address_log()) {
+        let is_rebuilt =
+            self.built.memory.is_outdated(stream.context().device().driver().address_log());
+        if is_rebuilt {
             let updatable = self.built.patcher.as_ref().map(|patcher| patcher.updatable.clone());
             match Built::new(stream, &self.recording, updatable) {
                 Ok(built) => self.built = built,
                 Err(error) => return Ok(Outcome::Stale(error)),
             }
+            // The new nodes have this run's values.
+            self.recording.forget_changes(&mut self.last_patches);
         }
         let mut work = self.workload();
         if self.choose_who_patches(stream, &work)? {
@@ -231,7 +237,7 @@ impl BatchGraph {
                     }
                 }
                 let on_device = work.on_device > 0;
-                Ok(Outcome::Launched { patched: work.nodes, on_device })
+                Ok(Outcome::Launched { patched: work.nodes, on_device, is_rebuilt })
             })?;
         Ok(outcome.unwrap_or(Outcome::Captured))
     }

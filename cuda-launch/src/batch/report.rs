@@ -52,7 +52,8 @@ impl Report {
 pub enum Route {
     /// One by one.
     Plain(PlainReason),
-    /// As a graph that was built for this run.
+    /// As a graph that was built for this run: its shape had none, or memory that its copies or
+    /// fills had used was freed.
     Built,
     /// As a graph from an earlier run, of which so many nodes had to be patched.
     Replayed(usize),

@@ -13,7 +13,7 @@ use crate::sync::lock;
 use crate::sys::{self, Api, CallError};
 
 pub(crate) struct ContextBase {
-    driver: Driver,
+    pub(crate) driver: Driver,
     handle: Handle<sys::CUctx_st>,
     /// Events without timing that no fence is using.
     pub(super) spare_events: Mutex<Vec<Handle<sys::CUevent_st>>>,

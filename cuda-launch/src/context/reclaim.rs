@@ -33,6 +33,8 @@ const LONGEST_WAIT_FOR_FREES: Duration = Duration::from_secs(10);
 pub(crate) enum Resource {
     Memory(Range<sys::CUdeviceptr>),
     PinnedMemory(Range<u64>),
+    /// Memory that its owner is now free to give up. It waits for nothing.
+    Borrow(Range<u64>),
     Module(Handle<sys::CUmod_st>),
     /// Pooled memory, which goes back to its heap and waits for nothing.
     Block(PooledBlock),
@@ -154,7 +156,7 @@ impl Context {
 
 impl Resource {
     fn waits(&self) -> bool {
-        !matches!(self, Self::Block(_) | Self::Object(_))
+        !matches!(self, Self::Borrow(_) | Self::Block(_) | Self::Object(_))
     }
 }
 
@@ -189,7 +191,9 @@ impl PendingFree {
         }
         let log = context.device().driver().address_log();
         match &resource {
-            Resource::Memory(range) | Resource::PinnedMemory(range) => log.note(range.clone()),
+            Resource::Memory(range) | Resource::PinnedMemory(range) | Resource::Borrow(range) => {
+                log.note(range.clone())
+            }
             // Its globals may lie anywhere.
             Resource::Module(_) => log.note(0..u64::MAX),
             Resource::Block(_) | Resource::Object(_) => {}
@@ -208,7 +212,7 @@ impl PendingFree {
                     block.return_to_heap();
                     Ok(())
                 }
-                Resource::Object(_) => Ok(()),
+                Resource::Borrow(_) | Resource::Object(_) => Ok(()),
             }
         }
     }

@@ -2,7 +2,7 @@
 //!
 //! One context can be borrowed twice, or reached through two `Driver` values. Its handles must
 //! still agree on which captures are open and on what a function's settings are. So they look their
-//! state up by the driver's handle, in the only list that belongs to the whole process.
+//! state up by the driver's handle, in a list that belongs to the whole process.
 #![allow(unsafe_code)]
 
 use std::panic::{RefUnwindSafe, UnwindSafe};

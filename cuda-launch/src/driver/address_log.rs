@@ -1,15 +1,16 @@
 //! The latest ranges of addresses whose memory has been freed or may be new.
 //!
-//! A graph's copy or fill node is tied to the allocation that it was given, and not only to its
-//! address. On driver 580, a graph that is run after such memory was freed and made again can lose
-//! the context. A batch compares only addresses, so it learns here when to build its graph anew.
+//! On driver 580, a graph of copies and fills lost the context when its buffers were freed and made
+//! again between runs. So we take such a node to be tied to the allocation that it was given, and not
+//! only to its address. A batch compares addresses, and learns here when to build its graph anew.
 
 use std::collections::VecDeque;
 use std::ops::Range;
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex, Weak};
 
 use crate::sync::lock;
+use crate::sys::Library;
 
 /// A reader that has missed more entries than this must assume that all memory is new.
 const KEPT_ENTRIES: usize = 1024;
@@ -27,6 +28,21 @@ pub(crate) struct AddressLog {
 pub(crate) struct LogPosition(u64);
 
 impl AddressLog {
+    /// The one log of a library, however many `Driver` values there are for it. Whoever holds the
+    /// log also keeps the library loaded, so its address cannot come to mean another.
+    pub(super) fn of(library: &Library) -> Arc<Self> {
+        static LOGS: Mutex<Vec<(usize, Weak<AddressLog>)>> = Mutex::new(Vec::new());
+        let id = library.symbol("cuInit").map_or(0, |function| function.addr().get());
+        let mut logs = lock(&LOGS);
+        logs.retain(|(_, log)| log.strong_count() > 0);
+        let known = logs.iter().filter(|(its, _)| *its == id).find_map(|(_, log)| log.upgrade());
+        known.unwrap_or_else(|| {
+            let log = Arc::default();
+            logs.push((id, Arc::downgrade(&log)));
+            log
+        })
+    }
+
     /// Call this before the driver frees the memory, since its address may then come back at once.
     pub(crate) fn note(&self, range: Range<u64>) {
         let mut latest = lock(&self.latest);

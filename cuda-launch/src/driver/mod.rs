@@ -48,7 +48,7 @@ struct DriverInner {
     limits: Arc<DriverLimits>,
     direct: Option<Direct>,
     devices: Box<[DeviceSlot]>,
-    address_log: AddressLog,
+    address_log: Arc<AddressLog>,
 }
 
 /// What all handles to one device share.
@@ -103,8 +103,8 @@ impl Driver {
         let devices = (0..count).map(slot).collect::<Result<_>>()?;
         let limits = Arc::new(DriverLimits::new(version, &api));
         let direct = Direct::find(library).filter(|_| version >= LAUNCH_WITHOUT_CONTEXT);
+        let address_log = AddressLog::of(library);
         let library = AssertUnwindSafe(library.clone());
-        let address_log = AddressLog::default();
         Ok(Self(Arc::new(DriverInner { api, library, limits, direct, devices, address_log })))
     }
 

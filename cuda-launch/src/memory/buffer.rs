@@ -76,11 +76,7 @@ impl<T: Plain> Buffer<T> {
 
     /// For values that take no bytes in all.
     pub(super) fn without_memory(context: &Context, len: usize) -> Self {
-        Self::new(
-            0,
-            len,
-            Origin::Borrowed { context: context.home().clone(), _owner: Keeper::NONE },
-        )
+        Self::new(0, len, Origin::Borrowed { context: context.home().clone(), owner: Keeper::NONE })
     }
 
     /// Borrows `len` values at `pointer`, and never frees them.
@@ -133,7 +129,7 @@ impl<T: Plain> Buffer<T> {
         Ok(Self::new(
             address,
             len,
-            Origin::Borrowed { context: context.home().clone(), _owner: keeper },
+            Origin::Borrowed { context: context.home().clone(), owner: keeper },
         ))
     }
 }

@@ -21,6 +21,12 @@ pub(super) struct Segment {
     pub(super) bytes: usize,
 }
 
+impl Segment {
+    pub(super) fn range(self) -> std::ops::Range<u64> {
+        self.address..self.address + self.bytes as u64
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Block {
     pub(super) address: u64,

@@ -20,7 +20,7 @@ pub(crate) enum Origin {
     /// Not ours to free.
     Borrowed {
         context: Context,
-        _owner: Keeper,
+        owner: Keeper,
     },
     Pooled(PooledBlock),
     Temporary(Temporary),
@@ -119,6 +119,10 @@ impl Origin {
     #[inline]
     pub(super) unsafe fn release(&self, range: Range<u64>) {
         match self {
+            Self::Borrowed { context, owner } if !owner.is_some() && !range.is_empty() => {
+                // SAFETY: nothing is freed for a borrow.
+                unsafe { context.reclaim(Resource::Borrow(range)) }
+            }
             // A temporary gives its block back in its own drop.
             Self::Borrowed { .. } | Self::Temporary(_) => {}
             Self::Pooled(block) => block.release(),

@@ -124,8 +124,7 @@ impl Pool {
             context.wait_for_own_streams();
         }
         for segment in segments {
-            let range = segment.address..segment.address + segment.bytes as u64;
-            context.device().driver().address_log().note(range);
+            context.device().driver().address_log().note(segment.range());
             // SAFETY: no buffer, recording or capture names the segment, and the call waits for the
             // work that may still use it.
             outcome = outcome.and(context.call(|api| unsafe { api.cuMemFree_v2(segment.address) }));
@@ -280,6 +279,8 @@ impl Drop for PoolState {
     fn drop(&mut self) {
         for Spare { segment, fences, .. } in lock(&self.inner).spare.drain(..) {
             if fences.iter().flatten().all(|fence| fence.wait().is_ok()) {
+                // A peer's batch may have copied from it.
+                self.base.driver.address_log().note(segment.range());
                 // SAFETY: every stream and buffer is gone, and the call waits for their work.
                 let _ = self.base.call(|api| unsafe { api.cuMemFree_v2(segment.address) });
             }

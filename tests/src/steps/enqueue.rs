@@ -1,5 +1,7 @@
 //! Gives the operations of a random step to a stream or a recorder.
 
+use std::cell::RefCell;
+
 use cuda_launch::{
     AccessWindow, Buffer, ClusterPolicy, Event, Feature, Kernel, LaunchConfig, MemoryDomain,
     PinnedBuffer, Queue, Result, Slice, SliceMut, Stream,
@@ -8,6 +10,8 @@ use fastrand::Rng;
 
 use super::shape::{Kind, Seeds, Step};
 use crate::kernels::{STIR, load};
+
+const MOST_STEPS: usize = 4096;
 
 type Stir = Kernel<(*mut u32, *const u32, u32, u8, u16, [u8; 3], u64, [u32; 5], u128)>;
 
@@ -59,6 +63,11 @@ pub(super) struct Tools {
     kernels: [Stir; 2],
     recorded: Event,
     awaited: Event,
+    /// The memory of `wide` as words. It is borrowed once, since a batch builds its graph again for
+    /// each new borrow, and would then patch nothing.
+    wide_words: Buffer<u32>,
+    /// Three values for each step, so that no two branches share one.
+    wide: RefCell<Buffer<[u32; 2]>>,
 }
 
 impl Tools {
@@ -67,7 +76,12 @@ impl Tools {
         stream.record(&awaited).unwrap();
         let codes = [STIR, &STIR.replace("%value, 31", "%value, 17")];
         let kernels = codes.map(|code| load(stream, code, "stir"));
-        Self { stream: stream.clone(), kernels, recorded, awaited }
+        let wide = stream.zeros::<[u32; 2]>(3 * MOST_STEPS).unwrap();
+        // SAFETY: `wide` has that many words, and is dropped after this view of them.
+        let words =
+            unsafe { Buffer::from_raw(stream.context(), wide.as_ptr().cast(), 2 * wide.len()) };
+        let (wide_words, wide) = (words.unwrap(), wide.into());
+        Self { stream: stream.clone(), kernels, recorded, awaited, wide_words, wide }
     }
 
     pub(super) fn enqueue<'env, Q: Queue<'env>>(
@@ -98,13 +112,10 @@ impl Tools {
             Kind::Fill => on.fill(to, random.u32(..)),
             Kind::FillZero => on.fill_zero(to),
             Kind::WideFill => {
-                let mut wide = on.alloc::<[u32; 2]>(3)?;
-                on.fill(&mut wide, [random.u32(..9), random.u32(9..)])?;
-                let (context, address) = (self.stream.context(), wide.as_ptr().cast());
-                // SAFETY: `wide` has six such values, and outlives this view of them.
-                let words = unsafe { Buffer::<u32>::from_raw(context, address, 6)? };
+                let (end, value) = (3 * (index + 1), [random.u32(..9), random.u32(9..)]);
+                on.fill(self.wide.borrow_mut().slice_mut(end - 3..end)?, value)?;
                 let len = to.len().min(6);
-                on.copy(words.slice(6 - len..)?, to.slice_mut(..len)?)
+                on.copy(self.wide_words.slice(2 * end - len..2 * end)?, to.slice_mut(..len)?)
             }
             Kind::Upload => on.upload_into(&vec![random.u32(..); to.len()], to),
             Kind::ToPinned => on.copy(&from, piece(region.pinned, from.len(), random)?),

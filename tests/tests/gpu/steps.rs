@@ -1,7 +1,7 @@
 //! Branches, loops and events in a batch's graph.
 
 use cuda_launch::Route::{Built, Replayed};
-use cuda_launch::{Batch, Buffer, Kernel, LaunchConfig, Queue, Result, Stream};
+use cuda_launch::{Batch, Buffer, Kernel, LaunchConfig, Queue, Result, Route, Stream};
 use cuda_launch_tests::kernels::{CLUSTERS, PORTABLE, STIR, load};
 
 use crate::support::{gpu, launch};
@@ -162,23 +162,39 @@ fn timed_events_in_a_graph_measure_the_work_between_them() {
     }
 }
 
-/// The driver's nodes do not, so the batch must build its graph again.
-#[test]
-fn a_graph_follows_memory_that_is_freed_and_made_again_at_the_same_address() {
+/// Moves 4 MiB through three buffers in each of 20 runs, and returns the routes.
+fn routes_of_large_copies(new_buffers_each_run: bool) -> Vec<Route> {
+    const LEN: usize = 1 << 20;
     let stream = gpu();
-    let (mut batch, mut routes) = (Batch::new(&stream), Vec::new());
-    for value in 0..20u32 {
-        let mut first = stream.upload(&vec![value; 1 << 20]).unwrap();
-        let mut second = stream.zeros(1 << 20).unwrap();
-        let mut host = stream.context().pinned(1 << 20).unwrap();
+    let (mut batch, mut kept) = (Batch::new(&stream), None);
+    let run = |value: u32| {
+        let (mut first, mut second, mut host) = kept.take().unwrap_or_else(|| {
+            let [first, second] = [(); 2].map(|()| stream.zeros(LEN).unwrap());
+            (first, second, stream.context().pinned(LEN).unwrap())
+        });
+        stream.fill(&mut first, value).unwrap();
         let report = batch.run(|on| {
             on.copy(&first, &mut second)?;
             on.copy(&second, &mut host)?;
             on.fill(&mut first, 99)
         });
-        routes.push(report.unwrap().route());
-        assert!(host.read().unwrap().iter().all(|&it| it == value));
+        let route = report.unwrap().route();
+        let arrived = host.read().unwrap_or_else(|error| panic!("run {value}, {route:?}: {error}"));
+        assert!(arrived.iter().all(|&it| it == value));
         assert!(stream.download(&first).unwrap().iter().all(|&it| it == 99));
-    }
-    assert!(routes[2..].iter().all(|route| matches!(route, Replayed(_))), "{routes:?}");
+        kept = (!new_buffers_each_run).then_some((first, second, host));
+        route
+    };
+    (0..20).map(run).collect()
+}
+
+#[test]
+fn large_copies_and_fills_replay() {
+    assert_eq!(routes_of_large_copies(false)[2..], [Replayed(0); 18]);
+}
+
+/// A graph that was kept has lost the context here.
+#[test]
+fn a_graph_is_built_again_when_its_memory_is_freed_and_made_again() {
+    assert_eq!(routes_of_large_copies(true)[1..], [Built; 19]);
 }

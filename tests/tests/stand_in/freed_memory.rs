@@ -5,8 +5,9 @@
 use std::cell::Cell;
 
 use cuda_launch::PlainReason::GraphRefused;
-use cuda_launch::Route::{Plain, Replayed};
-use cuda_launch::{Batch, Buffer, Queue, Recorder, Result, Route, Stream};
+use cuda_launch::Route::{Built, Plain, Replayed};
+use cuda_launch::{Batch, Buffer, Driver, Queue, Recorder, Result, Route, Stream};
+use cuda_launch_tests::H100;
 use cuda_launch_tests::kernels::PORTABLE;
 
 use crate::support::{Rig, one, record, rig};
@@ -71,7 +72,7 @@ fn each_side_of_a_copy_and_a_fill_may_be_made_again_at_the_same_address() {
             on.fill(filled.slice_mut(1..)?, 7)?;
             on.copy(source.slice(2..)?, host.slice_mut(2..)?)
         });
-        assert!(value < 2 || route == Replayed(0), "{route:?}");
+        assert!(value == 0 || route == Built, "{route:?}");
         assert_eq!(host.read().unwrap(), [0, 0, value, value]);
         assert_eq!(stream.download(&filled).unwrap(), [0, 7, 7, 7]);
     }
@@ -93,8 +94,36 @@ fn so_may_memory_that_was_patched_in_and_dropped_inside_the_run() {
     let mut brief = stream.zeros::<u32>(1).unwrap();
     assert_eq!(run(rig, &mut batch, move |on| on.fill(&mut brief, 7)), Replayed(1));
     let mut again = stream.zeros::<u32>(1).unwrap();
+    assert_eq!(run(rig, &mut batch, |on| on.fill(&mut again, 7)), Built);
     assert_eq!(run(rig, &mut batch, |on| on.fill(&mut again, 7)), Replayed(0));
     assert_eq!(stream.download(&again).unwrap(), [7]);
+}
+
+#[test]
+fn memory_from_another_driver_value_counts_too() {
+    let rig = &reusing_rig();
+    let context =
+        Driver::new(&rig.driver.library).unwrap().device(H100).unwrap().context().unwrap();
+    let (other, mut batch) = (context.new_stream().unwrap(), Batch::new(&rig.stream));
+    for round in 0..4 {
+        let mut values = other.zeros::<u32>(1).unwrap();
+        let route = run(rig, &mut batch, |on| on.fill(&mut values, 7));
+        assert!(round == 0 || route == Built, "{route:?}");
+    }
+}
+
+#[test]
+fn a_graph_does_not_outlast_a_borrow_that_ended_inside_its_run() {
+    let rig = &rig();
+    let (stream, mut batch) = (&rig.stream, Batch::new(&rig.stream));
+    let [theirs, mut ours] = [(); 2].map(|()| stream.zeros::<u32>(1).unwrap());
+    // SAFETY: the memory outlives the borrow and all work.
+    let mut borrowed = unsafe { Buffer::from_raw(stream.context(), theirs.as_ptr(), 1) }.unwrap();
+    for _ in 0..2 {
+        run(rig, &mut batch, |on| on.fill(&mut borrowed, 7));
+    }
+    assert_eq!(run(rig, &mut batch, move |on| on.fill(&mut borrowed, 7)), Replayed(0));
+    assert_eq!(run(rig, &mut batch, |on| on.fill(&mut ours, 7)), Built);
 }
 
 #[test]
@@ -131,8 +160,8 @@ fn a_batch_that_has_missed_too_much_builds_again() {
             (0..count).for_each(|_| borrow(stream, values, 1))
         }
     };
-    assert!(!builds_again_after(borrows(1024)));
-    assert!(builds_again_after(borrows(1025)));
+    assert!(!builds_again_after(borrows(512)));
+    assert!(builds_again_after(borrows(513)));
 }
 
 #[test]
