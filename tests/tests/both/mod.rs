@@ -15,4 +15,4 @@ mod pool;
 mod refusals;
 mod settings;
 mod stress;
-mod support;
+pub mod support;

@@ -5,7 +5,7 @@ use cuda_launch::{Batch, Buffer, Pool, Queue, Stream, sys};
 use cuda_launch_tests::raw::{Current, output};
 use cuda_launch_tests::{numbers, refused};
 
-use super::support::{MIB, in_foreign_capture, on_another_thread, replay, streams};
+use super::support::{MIB, filled, in_foreign_capture, on_another_thread, replay, streams};
 use crate::machine::Machine;
 
 /// So many `u32` fill the pool's smallest segment, which leaves no other place for a second buffer.
@@ -13,12 +13,6 @@ const SEGMENT: usize = MIB / 2;
 
 fn figures(pool: &Pool) -> (usize, usize) {
     (pool.used_bytes(), pool.kept_bytes())
-}
-
-fn filled(stream: &Stream, len: usize, value: u32) -> Buffer<u32> {
-    let mut buffer = stream.alloc(len).unwrap();
-    stream.fill(&mut buffer, value).unwrap();
-    buffer
 }
 
 #[track_caller]

@@ -1,7 +1,7 @@
 //! What these tests share.
 
 use cuda_launch::sys::{self, CUstreamCaptureMode};
-use cuda_launch::{Context, Graph, Kernel, Stream};
+use cuda_launch::{Buffer, Context, Graph, Kernel, Stream};
 use cuda_launch_tests::kernels::{PORTABLE, load};
 use cuda_launch_tests::raw::{Current, output};
 
@@ -9,6 +9,13 @@ pub const MIB: usize = 1 << 20;
 
 pub fn streams<const N: usize>(context: &Context) -> [Stream; N] {
     [(); N].map(|()| context.new_stream().unwrap())
+}
+
+/// A pooled buffer, whose filling is enqueued.
+pub fn filled(stream: &Stream, len: usize, value: u32) -> Buffer<u32> {
+    let mut buffer = stream.alloc(len).unwrap();
+    stream.fill(&mut buffer, value).unwrap();
+    buffer
 }
 
 /// The kernel that does `*out = value`.

@@ -7,9 +7,10 @@ use std::task::{Context, Wake, Waker};
 use std::time::Duration;
 
 use cuda_launch::ErrorKind::{BatchOrder, Bounds, Capture};
-use cuda_launch::{Batch, Buffer, Graph, Plain, Queue, Stream};
+use cuda_launch::{Batch, Buffer, Plain, Queue, Stream};
 use cuda_launch_tests::{A100, H100, NEWEST, StandIn, block_on, numbers, refused};
 
+use crate::both::support::replay;
 use crate::support::{Rig, rig};
 
 #[test]
@@ -60,11 +61,6 @@ fn a_run_on_a_stream_that_joined_a_capture_does_not_outlive_it_and_run_for_real(
         assert_eq!(side.download(&values).unwrap(), [0]);
         refused(run, BatchOrder, &["end it after `Batch::run`"]);
     }
-}
-
-fn replay(graph: &Graph, stream: &Stream) {
-    // SAFETY: each test keeps the graph's buffers, or drops them while the graph is captured.
-    unsafe { graph.replay(stream) }.unwrap();
 }
 
 /// A temporary that has outlived its run.

@@ -1,13 +1,12 @@
 //! What these tests share.
 
 use cuda_launch::{
-    Args, Buffer, Context, Error, ErrorKind, Kernel, LaunchConfig, Launchable, Recorder, Result,
-    Stream,
+    Args, Error, ErrorKind, Kernel, LaunchConfig, Launchable, Recorder, Result, Stream,
 };
 use cuda_launch_tests::kernels::{declared, empty, load};
 use cuda_launch_tests::{H100, NEWEST, StandIn, eventually, refused};
 
-pub const MIB: usize = 1 << 20;
+pub use crate::both::support::{MIB, filled, streams};
 
 /// A kernel that takes a pointer and a number.
 pub type Store = Kernel<(*mut u32, u32)>;
@@ -48,17 +47,6 @@ pub fn record<'a, K: Launchable>(
 ) -> Result<()> {
     // SAFETY: as for `launch`.
     unsafe { recorder.launch(kernel, &config, args) }
-}
-
-pub fn streams<const N: usize>(context: &Context) -> [Stream; N] {
-    [(); N].map(|()| context.new_stream().unwrap())
-}
-
-/// A pooled buffer, whose filling is enqueued.
-pub fn filled(stream: &Stream, len: usize, value: u32) -> Buffer<u32> {
-    let mut buffer = stream.alloc(len).unwrap();
-    stream.fill(&mut buffer, value).unwrap();
-    buffer
 }
 
 /// Runs `call` on another thread, and asserts that it waits for a held stream. Then releases every
