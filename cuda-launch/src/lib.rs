@@ -50,6 +50,7 @@ mod kernel;
 mod launch;
 mod limits;
 mod memory;
+mod shared_by_handle;
 mod stream;
 mod sync;
 

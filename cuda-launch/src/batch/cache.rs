@@ -123,7 +123,7 @@ impl Cache {
     }
 
     fn note_refusal(&mut self, recording: &Recording, error: Error) {
-        let allocates = |step: &Step| matches!(step, Step::Foreign(work) if work.allocates);
+        let allocates = |step: &Step| matches!(step, Step::Foreign(work) if work.nodes.allocates);
         let error = match recording.steps().any(allocates) {
             true => error.advise(
                 "foreign work allocates in its stream, which it cannot do inside a graph; give the \

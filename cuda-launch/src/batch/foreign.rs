@@ -22,10 +22,7 @@ pub(super) struct ForeignWork {
     /// Differs from that of any other work in the batch.
     pub(super) id: u64,
     pub(super) graph: Arc<Template>,
-    /// The [digest](ForeignNodes::digest) of its nodes, which is its part of a run's shape.
-    pub(super) nodes: usize,
-    pub(super) allocates: bool,
-    pub(super) names_memory: bool,
+    pub(super) nodes: ForeignNodes,
     /// Made when a run without a graph first needs it.
     executable: OnceLock<Executable>,
 }
@@ -88,7 +85,7 @@ impl ForeignCaptures {
         let now = stream.context().device().driver().address_log().end();
         if let Some(same_hash) = self.by_hash.get_mut(&hash) {
             // An equal key has the same addresses, but the memory there may be new.
-            same_hash.retain(|known| !known.work.names_memory || known.captured_at == now);
+            same_hash.retain(|known| !known.work.nodes.names_memory || known.captured_at == now);
             if let Some(known) = same_hash.iter_mut().find(|it| it.key.downcast_ref() == Some(&key))
             {
                 known.last_run = last_run;
@@ -129,16 +126,8 @@ impl ForeignCaptures {
         })??;
         self.next_id += 1;
         let (id, graph) = (self.next_id, Arc::new(graph));
-        let ForeignNodes { digest: nodes, allocates, names_memory } =
-            ForeignNodes::read(&graph, id)?;
-        Ok(Arc::new(ForeignWork {
-            id,
-            graph,
-            nodes,
-            allocates,
-            names_memory,
-            executable: OnceLock::new(),
-        }))
+        let nodes = ForeignNodes::read(&graph, id)?;
+        Ok(Arc::new(ForeignWork { id, graph, nodes, executable: OnceLock::new() }))
     }
 
     fn private_stream(&mut self, like: &Stream) -> Result<sys::CUstream> {

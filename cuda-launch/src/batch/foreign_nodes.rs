@@ -21,7 +21,8 @@ const DECISIVE: [Attribute; 3] =
 
 #[derive(Clone, Copy, Default)]
 pub(super) struct ForeignNodes {
-    /// Equal where one graph can be patched into the other, and 0 only if there are no nodes.
+    /// Equal where one graph can be patched into the other, and 0 only if there are no nodes. It
+    /// is the work's part of a run's shape.
     pub(super) digest: usize,
     /// Whether memory is allocated or freed, which a graph inside another may not do.
     pub(super) allocates: bool,

@@ -59,7 +59,8 @@ pub(super) enum Outcome {
     },
     /// The stream or an event is being captured, so nothing was enqueued.
     Captured,
-    /// A patch or a needed rebuild failed. Nothing was enqueued, and the graph matches no recording any more.
+    /// A patch or a needed rebuild failed. Nothing was enqueued, and the graph matches no
+    /// recording any more.
     Stale(Error),
 }
 

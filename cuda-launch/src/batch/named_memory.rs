@@ -41,7 +41,7 @@ impl NamedMemory {
         match &entry.step {
             Step::Copy(_) => addresses.extend(&recording.values(entry)[..2]),
             Step::Fill(_) => addresses.extend(&recording.values(entry)[..1]),
-            Step::Foreign(work) if work.names_memory => self.addresses = None,
+            Step::Foreign(work) if work.nodes.names_memory => self.addresses = None,
             _ => {}
         }
         self.addresses.take_if(|addresses| addresses.len() > MOST_ADDRESSES);

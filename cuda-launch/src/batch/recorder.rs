@@ -261,7 +261,7 @@ impl<'r, 'env> Recorder<'r, 'env> {
             .and_then(|()| capture(self.run.foreign, self.stream));
         self.open_scopes -= 1;
         match work {
-            Ok(work) if work.nodes == 0 => {}
+            Ok(work) if work.nodes.digest == 0 => {}
             Ok(work) => {
                 let values = [work.id, 0, 0];
                 self.writer.write(Step::Foreign(work), values);

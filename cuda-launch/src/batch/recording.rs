@@ -77,7 +77,8 @@ pub(super) struct NewLaunch<'a> {
 pub(super) type Pointers = Room<*mut c_void>;
 
 impl NewLaunch<'_> {
-    /// The words of its shape and how many of them count, and the words of the whole entry at `at`.
+    /// The words of its shape, how many of them count, and how many words the whole entry takes if
+    /// it begins at word `at`.
     #[inline(always)]
     fn shape(self, at: usize) -> ([u64; 8], usize, usize) {
         let (attributes, Dim3 { x, y, z }) = (self.plan.attributes, self.plan.cluster);

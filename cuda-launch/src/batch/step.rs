@@ -62,7 +62,7 @@ impl Step {
             Self::Fill(value_bytes) => [3, (*value_bytes).into()],
             Self::Record(state) => [4, event(state)],
             Self::Wait(state) => [5, event(state)],
-            Self::Foreign(work) => [6, work.nodes as u64],
+            Self::Foreign(work) => [6, work.nodes.digest as u64],
             Self::Fork => [7, 0],
             Self::Branch => [8, 0],
             Self::Join => [9, 0],

@@ -6,7 +6,7 @@
 #![allow(unsafe_code)]
 
 use std::panic::{RefUnwindSafe, UnwindSafe};
-use std::sync::{Arc, Mutex, OnceLock, Weak};
+use std::sync::{Arc, OnceLock};
 
 use super::background::BackgroundDrops;
 use super::reclaim::{PendingFree, Tickets};
@@ -17,8 +17,8 @@ use crate::batch::HelperKernels;
 use crate::driver::{Driver, Keeper};
 use crate::kernel::FunctionRegistry;
 use crate::memory::{PoolState, Staging};
+use crate::shared_by_handle::SharedByHandle;
 use crate::stream::{Poller, StreamRegistry};
-use crate::sync::lock;
 use crate::sys;
 
 /// A green context has the state of its primary context.
@@ -48,29 +48,23 @@ impl ContextState {
     ///
     /// `raw` is a context of `driver` that outlives the result, through `keeper` or otherwise.
     pub(super) unsafe fn of(driver: &Driver, raw: sys::CUcontext, keeper: &Keeper) -> Arc<Self> {
-        static STATES: Mutex<Vec<(usize, Weak<ContextState>)>> = Mutex::new(Vec::new());
-        let mut states = lock(&STATES);
-        states.retain(|(_, state)| state.strong_count() > 0);
-        let mut same_handle = states.iter().filter(|(handle, _)| *handle == raw.addr());
-        if let Some(state) = same_handle.find_map(|(_, state)| state.upgrade()) {
-            return state;
-        }
-        // SAFETY: the caller keeps the context alive for the state, and so for its base.
-        let base = Arc::new(unsafe { ContextBase::new(driver, raw, keeper.clone()) });
-        let state = Arc::new(Self {
-            ledger: Ledger::default(),
-            tickets: Tickets::default(),
-            background: Arc::default(),
-            streams: StreamRegistry::default(),
-            functions: FunctionRegistry::default(),
-            readers: AppendList::default(),
-            pool: PoolState::new(base.clone()),
-            staging: Staging::new(base.clone()),
-            poller: Arc::default(),
-            helper_kernels: OnceLock::new(),
-            base,
-        });
-        states.push((raw.addr(), Arc::downgrade(&state)));
-        state
+        static STATES: SharedByHandle<ContextState> = SharedByHandle::new();
+        STATES.get_or_make(raw.addr(), || {
+            // SAFETY: the caller keeps the context alive for the state, and so for its base.
+            let base = Arc::new(unsafe { ContextBase::new(driver, raw, keeper.clone()) });
+            Self {
+                ledger: Ledger::default(),
+                tickets: Tickets::default(),
+                background: Arc::default(),
+                streams: StreamRegistry::default(),
+                functions: FunctionRegistry::default(),
+                readers: AppendList::default(),
+                pool: PoolState::new(base.clone()),
+                staging: Staging::new(base.clone()),
+                poller: Arc::default(),
+                helper_kernels: OnceLock::new(),
+                base,
+            }
+        })
     }
 }

@@ -7,8 +7,10 @@
 use std::collections::VecDeque;
 use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::{Arc, Mutex};
 
+use super::library_id;
+use crate::shared_by_handle::SharedByHandle;
 use crate::sync::lock;
 use crate::sys::Library;
 
@@ -31,16 +33,8 @@ impl AddressLog {
     /// The one log of a library, however many `Driver` values there are for it. Whoever holds the
     /// log also keeps the library loaded, so its address cannot come to mean another.
     pub(super) fn of(library: &Library) -> Arc<Self> {
-        static LOGS: Mutex<Vec<(usize, Weak<AddressLog>)>> = Mutex::new(Vec::new());
-        let id = library.symbol("cuInit").map_or(0, |function| function.addr().get());
-        let mut logs = lock(&LOGS);
-        logs.retain(|(_, log)| log.strong_count() > 0);
-        let known = logs.iter().filter(|(its, _)| *its == id).find_map(|(_, log)| log.upgrade());
-        known.unwrap_or_else(|| {
-            let log = Arc::default();
-            logs.push((id, Arc::downgrade(&log)));
-            log
-        })
+        static LOGS: SharedByHandle<AddressLog> = SharedByHandle::new();
+        LOGS.get_or_make(library_id(library), Self::default)
     }
 
     /// Call this before the driver frees the memory, since its address may then come back at once.

@@ -58,6 +58,11 @@ pub(crate) struct DeviceSlot {
     pub(crate) primary: Mutex<Weak<ContextInner>>,
 }
 
+/// Equal for two `Library` values that lead to the same loaded driver.
+fn library_id(library: &Library) -> usize {
+    library.symbol("cuInit").map_or(0, |function| function.addr().get())
+}
+
 impl Driver {
     /// The system's driver, loaded and initialized on first use.
     ///
@@ -155,8 +160,7 @@ impl Driver {
 
     /// Whether the handles of one mean anything to the other.
     pub(crate) fn is_same_library(&self, other: &Self) -> bool {
-        Arc::ptr_eq(&self.0, &other.0)
-            || self.library().symbol("cuInit") == other.library().symbol("cuInit")
+        Arc::ptr_eq(&self.0, &other.0) || library_id(self.library()) == library_id(other.library())
     }
 
     /// Where a launch on an explicit stream is one call, whatever context is current.
