@@ -52,6 +52,7 @@ pub enum ChangedPart {
     /// The argument at this index. Index 59 stands for all from there on.
     Argument(usize),
     /// The addresses, size or value of a copy, a fill or a loop, or newly captured foreign work.
+    /// Also a copy or a fill whose memory may be new, although its address is the same.
     Values,
 }
 

@@ -5,13 +5,12 @@ use std::sync::Arc;
 
 use super::device_patch::DevicePatcher;
 use super::helper_kernels::HelperKernels;
-use super::named_memory::NamedMemory;
 use super::nodes::Nodes;
 use super::recording::{Pointers, Recording};
 use super::step::Step;
 use super::{Changes, Report};
 use crate::config::{Attribute, Feature};
-use crate::driver::output;
+use crate::driver::{LogPosition, output};
 use crate::error::{Error, ErrorKind, Result};
 use crate::stream::{EventState, Executable, Stream, Template};
 use crate::sys::Api;
@@ -40,6 +39,8 @@ pub(super) struct BatchGraph {
     /// For each entry, whether it changed in one of those runs. Empty if there are none.
     changed_lately: Vec<bool>,
     may_patch_on_device: bool,
+    /// The nodes know of all memory that was freed or borrowed up to here.
+    seen_in_log: LogPosition,
 }
 
 struct Built {
@@ -47,20 +48,16 @@ struct Built {
     nodes: Nodes,
     patcher: Option<DevicePatcher>,
     events: Vec<Arc<EventState>>,
-    memory: NamedMemory,
 }
 
 pub(super) enum Outcome {
     Launched {
         patched: usize,
         on_device: bool,
-        /// Whether the graph had to be built again, because its memory was freed.
-        is_rebuilt: bool,
     },
     /// The stream or an event is being captured, so nothing was enqueued.
     Captured,
-    /// A patch or a needed rebuild failed. Nothing was enqueued, and the graph matches no
-    /// recording any more.
+    /// A patch failed. Nothing was enqueued, and the graph matches no recording any more.
     Stale(Error),
 }
 
@@ -113,7 +110,6 @@ impl Built {
         if on_device || recording.has_loops() {
             HelperKernels::of(context)?;
         }
-        let memory = NamedMemory::new(context.device().driver().address_log(), recording);
         let mut patcher =
             updatable.map(|it| DevicePatcher::new(stream, recording, it)).transpose()?;
         context.enter(|api| {
@@ -138,7 +134,7 @@ impl Built {
                 Step::Record(event) | Step::Wait(event) => Some(event.clone()),
                 _ => None,
             });
-            Ok(Self { executable, nodes, patcher, events: events.collect(), memory })
+            Ok(Self { executable, nodes, patcher, events: events.collect() })
         })
     }
 
@@ -174,6 +170,7 @@ impl Built {
 impl BatchGraph {
     pub(super) fn build(stream: &Stream, recording: &Recording) -> Result<Self> {
         Ok(Self {
+            seen_in_log: stream.context().device().driver().address_log().end(),
             built: Built::new(stream, recording, None)?,
             recording: recording.duplicate(),
             counts: recording.counts(),
@@ -191,25 +188,15 @@ impl BatchGraph {
     /// `stream` is the one that it was built for, and each operation in the recording meets the
     /// contract of `Stream::enqueue`.
     pub(super) unsafe fn run(&mut self, stream: &Stream) -> Result<Outcome> {
-        let is_rebuilt =
-            self.built.memory.is_outdated(stream.context().device().driver().address_log());
-        if is_rebuilt {
-            let updatable = self.built.patcher.as_ref().map(|patcher| patcher.updatable.clone());
-            match Built::new(stream, &self.recording, updatable) {
-                Ok(built) => self.built = built,
-                Err(error) => return Ok(Outcome::Stale(error)),
-            }
-            // The new nodes have this run's values.
-            self.recording.forget_changes(&mut self.last_patches);
+        let log = stream.context().device().driver().address_log();
+        if self.seen_in_log != log.end() {
+            self.recording.mark_users_of(&log.read_since(&mut self.seen_in_log));
         }
         let mut work = self.workload();
         if self.choose_who_patches(stream, &work)? {
             work = self.workload();
         }
         let Self { built, recording, last_patches, .. } = self;
-        if work.has_host_only {
-            built.memory.add_changes(recording);
-        }
         let events = built.events.clone();
         for event in &events {
             if event.is_captured()? {
@@ -238,7 +225,7 @@ impl BatchGraph {
                     }
                 }
                 let on_device = work.on_device > 0;
-                Ok(Outcome::Launched { patched: work.nodes, on_device, is_rebuilt })
+                Ok(Outcome::Launched { patched: work.nodes, on_device })
             })?;
         Ok(outcome.unwrap_or(Outcome::Captured))
     }

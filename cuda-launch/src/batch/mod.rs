@@ -20,7 +20,6 @@ mod graph;
 mod helper_kernels;
 mod inherited;
 mod loop_nodes;
-mod named_memory;
 mod node_parameters;
 mod nodes;
 mod overtaking;

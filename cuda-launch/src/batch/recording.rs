@@ -229,6 +229,22 @@ impl Recording {
         }
     }
 
+    /// Counts each copy and fill that begins in one of `ranges` as changed. Kernels are no concern
+    /// here, since their nodes take an address as a mere number.
+    pub(super) fn mark_users_of(&mut self, ranges: &[Range<u64>]) {
+        for index in 0..self.entries.len() {
+            let entry = &self.entries[index];
+            let addresses = match entry.step {
+                Step::Copy(_) => &self.values(entry)[..2],
+                Step::Fill(_) => &self.values(entry)[..1],
+                _ => continue,
+            };
+            if addresses.iter().any(|address| ranges.iter().any(|range| range.contains(address))) {
+                self.mark(index, Changes::VALUES);
+            }
+        }
+    }
+
     /// Makes this recording the entries of `other` before `cursor`.
     pub(super) fn copy_start(&mut self, other: &Self, cursor: Cursor) {
         self.clear();

@@ -52,8 +52,7 @@ impl Report {
 pub enum Route {
     /// One by one.
     Plain(PlainReason),
-    /// As a graph that was built for this run: its shape had none, or memory that its copies or
-    /// fills had used was freed.
+    /// As a graph that was built for this run, since its shape had none.
     Built,
     /// As a graph from an earlier run, of which so many nodes had to be patched.
     Replayed(usize),

@@ -35,12 +35,11 @@ impl History {
         let graph = self.cache.choose(index);
         // SAFETY: the caller vouches for the operations, and the graph's recording is this run.
         let stale = match unsafe { graph.run(stream)? } {
-            Outcome::Launched { patched, on_device, is_rebuilt } => {
+            Outcome::Launched { patched, on_device } => {
                 if stream.is_observed() {
                     graph.recording.log(stream);
                 }
-                let route =
-                    if is_new || is_rebuilt { Route::Built } else { Route::Replayed(patched) };
+                let route = if is_new { Route::Built } else { Route::Replayed(patched) };
                 self.last_graph = Some(index);
                 return Ok(Report { route, patched_on_device: on_device, ..graph.counts });
             }

@@ -20,7 +20,7 @@ use std::time::Duration;
 use super::Context;
 use super::recordings::{EntryId, Held, ThreadTag};
 use crate::config::Handle;
-use crate::driver::output;
+use crate::driver::{ALL_ADDRESSES, output};
 use crate::error::Result;
 use crate::memory::PooledBlock;
 use crate::sync::lock;
@@ -195,7 +195,7 @@ impl PendingFree {
                 log.note(range.clone())
             }
             // Its globals may lie anywhere.
-            Resource::Module(_) => log.note(0..u64::MAX),
+            Resource::Module(_) => log.note(ALL_ADDRESSES),
             Resource::Block(_) | Resource::Object(_) => {}
         }
         // SAFETY: by the contract of `reclaim` we are the only owner. No recording or capture names

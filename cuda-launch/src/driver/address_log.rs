@@ -1,8 +1,10 @@
 //! The latest ranges of addresses whose memory has been freed or may be new.
 //!
-//! On driver 580, a graph of copies and fills lost the context when its buffers were freed and made
-//! again between runs. So we take such a node to be tied to the allocation that it was given, and not
-//! only to its address. A batch compares addresses, and learns here when to build its graph anew.
+//! A graph's node that copies is tied to the allocations that it was given, and not only to their
+//! addresses. On driver 580, a copy to the host loses the context once either end has been freed and
+//! made again at the same address. Giving the node its parameters again mends that, so a batch, which
+//! compares addresses, learns here which nodes to patch all the same. It does so for every kind of
+//! copy and fill, since no driver promises that the others are safe.
 
 use std::collections::VecDeque;
 use std::ops::Range;
@@ -16,6 +18,8 @@ use crate::sys::Library;
 
 /// A reader that has missed more entries than this must assume that all memory is new.
 const KEPT_ENTRIES: usize = 1024;
+
+pub(crate) const ALL_ADDRESSES: Range<u64> = 0..u64::MAX;
 
 #[derive(Default)]
 pub(crate) struct AddressLog {
@@ -50,18 +54,14 @@ impl AddressLog {
         LogPosition(self.count.load(Ordering::Acquire))
     }
 
-    /// Whether an entry after `seen` may matter to the reader. If not, `seen` moves to the end.
-    pub(crate) fn has_any_since(
-        &self,
-        seen: &mut LogPosition,
-        matters: impl Fn(&Range<u64>) -> bool,
-    ) -> bool {
+    /// The entries after `seen`, which moves to the end. One range stands for all addresses if some
+    /// entries are no longer kept.
+    pub(crate) fn read_since(&self, seen: &mut LogPosition) -> Vec<Range<u64>> {
         let (latest, end) = (lock(&self.latest), self.end());
-        let new = usize::try_from(end.0 - seen.0).unwrap_or(usize::MAX);
-        let has_any = new > latest.len() || latest.iter().take(new).any(matters);
-        if !has_any {
-            *seen = end;
+        let new = end.0 - std::mem::replace(seen, end).0;
+        match usize::try_from(new) {
+            Ok(new) if new <= latest.len() => latest.iter().take(new).cloned().collect(),
+            _ => vec![ALL_ADDRESSES],
         }
-        has_any
     }
 }

@@ -9,7 +9,7 @@ mod log;
 
 pub use device::Device;
 
-pub(crate) use address_log::{AddressLog, LogPosition};
+pub(crate) use address_log::{ALL_ADDRESSES, AddressLog, LogPosition};
 #[cfg(feature = "cudarc")]
 pub(crate) use calls::with_relaxed_mode;
 pub(crate) use calls::{UNKNOWN_QUERY, enter, none_if, output, unsigned, with_current};

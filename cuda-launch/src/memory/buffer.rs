@@ -81,8 +81,8 @@ impl<T: Plain> Buffer<T> {
 
     /// Borrows `len` values at `pointer`, and never frees them.
     ///
-    /// If a [`Batch`](crate::Batch) copies or fills the memory, borrow it once and keep the result.
-    /// Each new borrow may be new memory, for which the batch builds its graph again.
+    /// Each new borrow may be new memory, so a [`Batch`](crate::Batch) patches the copies and fills
+    /// that use it. Borrow it once and keep the result to avoid that.
     ///
     /// # Errors
     ///

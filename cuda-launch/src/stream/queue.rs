@@ -201,8 +201,6 @@ pub trait Queue<'env>: sealed::Queue<'env> {
     ///   stay valid until it has run.
     /// - Pooled and pinned memory do not learn of it. So it uses only pooled memory from this queue
     ///   or its stream, and the host leaves its pinned memory alone until the stream is done.
-    /// - If it copies or fills another library's memory in a batch, that batch is not run again
-    ///   once the memory is freed.
     #[track_caller]
     unsafe fn foreign(
         &mut self,
@@ -220,7 +218,8 @@ pub trait Queue<'env>: sealed::Queue<'env> {
     /// # Safety
     ///
     /// As for [`foreign`](Self::foreign), and within one batch equal keys mean equal work. So the key
-    /// holds every address, size and scalar that can differ.
+    /// holds every address, size and scalar that can differ. If the work copies or fills another
+    /// library's memory, the key also changes when that is freed and made again, even at one address.
     #[track_caller]
     unsafe fn foreign_keyed<K: Hash + Eq + Send + Sync + 'static>(
         &mut self,

@@ -63,8 +63,8 @@ pub(super) struct Tools {
     kernels: [Stir; 2],
     recorded: Event,
     awaited: Event,
-    /// The memory of `wide` as words. It is borrowed once, since a batch builds its graph again for
-    /// each new borrow, and would then patch nothing.
+    /// The memory of `wide` as words. It is borrowed once, since each new borrow makes a batch patch
+    /// its copies and fills, and some runs are to patch nothing.
     wide_words: Buffer<u32>,
     /// Three values for each step, so that no two branches share one.
     wide: RefCell<Buffer<[u32; 2]>>,

@@ -193,8 +193,40 @@ fn large_copies_and_fills_replay() {
     assert_eq!(routes_of_large_copies(false)[2..], [Replayed(0); 18]);
 }
 
-/// A graph that was kept has lost the context here.
+/// The buffers come back at the same addresses, and a graph that is left as it is loses the context.
 #[test]
-fn a_graph_is_built_again_when_its_memory_is_freed_and_made_again() {
-    assert_eq!(routes_of_large_copies(true)[1..], [Built; 19]);
+fn copies_and_fills_are_patched_when_their_memory_is_freed_and_made_again() {
+    assert_eq!(routes_of_large_copies(true)[2..], [Replayed(3); 18]);
+}
+
+#[test]
+fn so_are_those_in_keyed_work_and_in_a_branch_while_the_device_patches_the_launches() {
+    const LEN: usize = 1 << 20;
+    let stream = gpu();
+    let (add, mut batch): (Add, _) = (load(&stream, STIR, "add"), Batch::new(&stream));
+    let (api, mut on_device) = (stream.context().device().driver().api(), 0);
+    for value in 1..30 {
+        let mut source = stream.zeros::<u32>(LEN).unwrap();
+        let [mut ours, mut theirs] = [(); 2].map(|()| stream.context().pinned::<u32>(LEN).unwrap());
+        let (from, to) = (source.as_ptr().as_raw(), theirs.write().unwrap().as_mut_ptr());
+        let report = batch.run(|on| {
+            for _ in 0..40 {
+                // SAFETY: the kernel adds to one value.
+                unsafe { on.launch(&add, &one(), (&mut source, value))? };
+            }
+            let copy = |raw| {
+                // SAFETY: both buffers have that many bytes.
+                Ok(unsafe { api.cuMemcpyDtoHAsync_v2(to.cast(), from, 4 * LEN, raw) }?)
+            };
+            on.join(
+                |on| on.copy(&source, &mut ours),
+                // SAFETY: the key holds both addresses, and the stream is waited for below.
+                |on| unsafe { on.foreign_keyed((from, to.addr()), copy) },
+            )
+        });
+        on_device += usize::from(report.unwrap().patched_on_device());
+        stream.synchronize().unwrap();
+        assert_eq!([ours.read().unwrap()[0], theirs.read().unwrap()[0]], [40 * value; 2]);
+    }
+    assert!(on_device > 20, "{on_device}");
 }

@@ -1,11 +1,10 @@
-//! A batch's graph is built again once memory that it has copied or filled is freed, and only then.
+//! A batch patches a copy or a fill once its memory is freed, and leaves the others alone.
 //!
 //! The stand-in reports a node that runs after its memory was freed, whatever is there now.
 
 use std::cell::Cell;
 
-use cuda_launch::PlainReason::GraphRefused;
-use cuda_launch::Route::{Built, Plain, Replayed};
+use cuda_launch::Route::Replayed;
 use cuda_launch::{Batch, Buffer, Driver, Queue, Recorder, Result, Route, Stream};
 use cuda_launch_tests::H100;
 use cuda_launch_tests::kernels::PORTABLE;
@@ -26,20 +25,20 @@ fn run(
     report.unwrap().route()
 }
 
-/// Whether a run that fills `values` builds a graph after `between`. The driver refuses to, and
-/// the work must then be done without one.
-fn builds_again_after(between: impl FnOnce(&Stream, &Buffer<u32>)) -> bool {
+/// Whether a fill of `values` that has not changed is patched after `between`.
+fn is_patched_after(between: impl FnOnce(&Stream, &Buffer<u32>)) -> bool {
     let rig = &rig();
     let (mut batch, mut values) = (Batch::new(&rig.stream), rig.stream.zeros::<u32>(8).unwrap());
     for _ in 0..3 {
         run(rig, &mut batch, |on| on.fill(values.slice_mut(4..)?, 1));
     }
     between(&rig.stream, &values);
-    rig.driver.tell("fail cuGraphCreate 801 0");
-    let route = run(rig, &mut batch, |on| on.fill(values.slice_mut(4..)?, 2));
-    assert_eq!(rig.stream.download(&values).unwrap(), [0, 0, 0, 0, 2, 2, 2, 2]);
-    assert!([Replayed(1), Plain(GraphRefused)].contains(&route), "{route:?}");
-    route == Plain(GraphRefused)
+    rig.stream.fill(&mut values, 2).unwrap();
+    let [route, next] =
+        [(); 2].map(|()| run(rig, &mut batch, |on| on.fill(values.slice_mut(4..)?, 1)));
+    assert_eq!(rig.stream.download(&values).unwrap(), [2, 2, 2, 2, 1, 1, 1, 1]);
+    assert_eq!(next, Replayed(0));
+    route == Replayed(1)
 }
 
 fn borrow(stream: &Stream, values: &Buffer<u32>, len: usize) {
@@ -72,7 +71,7 @@ fn each_side_of_a_copy_and_a_fill_may_be_made_again_at_the_same_address() {
             on.fill(filled.slice_mut(1..)?, 7)?;
             on.copy(source.slice(2..)?, host.slice_mut(2..)?)
         });
-        assert!(value == 0 || route == Built, "{route:?}");
+        assert!(value < 2 || route == Replayed(1), "{route:?}");
         assert_eq!(host.read().unwrap(), [0, 0, value, value]);
         assert_eq!(stream.download(&filled).unwrap(), [0, 7, 7, 7]);
     }
@@ -94,7 +93,7 @@ fn so_may_memory_that_was_patched_in_and_dropped_inside_the_run() {
     let mut brief = stream.zeros::<u32>(1).unwrap();
     assert_eq!(run(rig, &mut batch, move |on| on.fill(&mut brief, 7)), Replayed(1));
     let mut again = stream.zeros::<u32>(1).unwrap();
-    assert_eq!(run(rig, &mut batch, |on| on.fill(&mut again, 7)), Built);
+    assert_eq!(run(rig, &mut batch, |on| on.fill(&mut again, 7)), Replayed(1));
     assert_eq!(run(rig, &mut batch, |on| on.fill(&mut again, 7)), Replayed(0));
     assert_eq!(stream.download(&again).unwrap(), [7]);
 }
@@ -108,22 +107,22 @@ fn memory_from_another_driver_value_counts_too() {
     for round in 0..4 {
         let mut values = other.zeros::<u32>(1).unwrap();
         let route = run(rig, &mut batch, |on| on.fill(&mut values, 7));
-        assert!(round == 0 || route == Built, "{route:?}");
+        assert!(round < 2 || route == Replayed(1), "{route:?}");
     }
 }
 
 #[test]
-fn a_graph_does_not_outlast_a_borrow_that_ended_inside_its_run() {
+fn the_end_of_a_borrow_counts_as_a_free_even_inside_a_run() {
     let rig = &rig();
     let (stream, mut batch) = (&rig.stream, Batch::new(&rig.stream));
-    let [theirs, mut ours] = [(); 2].map(|()| stream.zeros::<u32>(1).unwrap());
+    let mut theirs = stream.zeros::<u32>(1).unwrap();
     // SAFETY: the memory outlives the borrow and all work.
     let mut borrowed = unsafe { Buffer::from_raw(stream.context(), theirs.as_ptr(), 1) }.unwrap();
     for _ in 0..2 {
         run(rig, &mut batch, |on| on.fill(&mut borrowed, 7));
     }
     assert_eq!(run(rig, &mut batch, move |on| on.fill(&mut borrowed, 7)), Replayed(0));
-    assert_eq!(run(rig, &mut batch, |on| on.fill(&mut ours, 7)), Built);
+    assert_eq!(run(rig, &mut batch, |on| on.fill(&mut theirs, 7)), Replayed(1));
 }
 
 #[test]
@@ -140,8 +139,8 @@ fn the_pool_may_be_trimmed_between_runs() {
 }
 
 #[test]
-fn other_memory_comes_and_goes_without_a_new_graph() {
-    assert!(!builds_again_after(|stream, values| {
+fn other_memory_comes_and_goes_without_a_patch() {
+    assert!(!is_patched_after(|stream, values| {
         drop((stream.zeros::<u32>(8), stream.context().pinned::<u32>(8)));
         borrow(stream, values, 4);
     }));
@@ -149,19 +148,19 @@ fn other_memory_comes_and_goes_without_a_new_graph() {
 
 #[test]
 fn a_new_borrow_and_an_unloaded_module_count_as_new_memory() {
-    assert!(builds_again_after(|stream, values| borrow(stream, values, 5)));
-    assert!(builds_again_after(|stream, _| drop(stream.context().load_ptx(PORTABLE).unwrap())));
+    assert!(is_patched_after(|stream, values| borrow(stream, values, 5)));
+    assert!(is_patched_after(|stream, _| drop(stream.context().load_ptx(PORTABLE).unwrap())));
 }
 
 #[test]
-fn a_batch_that_has_missed_too_much_builds_again() {
+fn a_batch_that_has_missed_too_much_patches_all_the_same() {
     let borrows = |count| {
         move |stream: &Stream, values: &Buffer<u32>| {
             (0..count).for_each(|_| borrow(stream, values, 1))
         }
     };
-    assert!(!builds_again_after(borrows(512)));
-    assert!(builds_again_after(borrows(513)));
+    assert!(!is_patched_after(borrows(512)));
+    assert!(is_patched_after(borrows(513)));
 }
 
 #[test]
@@ -180,7 +179,6 @@ fn keyed_work_that_fills_is_captured_again_after_a_free() {
     };
     assert_eq!(([step(), step(), step()][2], captures.get()), (Replayed(0), 1));
     drop(stream.zeros::<u8>(1));
-    rig.driver.tell("fail cuGraphCreate 801 0");
-    assert_eq!((step(), captures.get()), (Plain(GraphRefused), 2));
+    assert_eq!((step(), captures.get()), (Replayed(1), 2));
     assert_eq!(stream.download(&bytes).unwrap(), [7]);
 }
