@@ -10,8 +10,9 @@ use super::room::Room;
 use super::values::Plain;
 use super::{ArgSink, Dynamic, sealed};
 use crate::error::Result;
-use crate::launch::check::ArgumentType;
-use crate::memory::{Access, Buffer, Slice, SliceMut, TensorMap};
+use crate::kernel::FunctionState;
+use crate::launch::check::{ArgumentType, check_signature};
+use crate::memory::{Access, Buffer, MemoryUser, Slice, SliceMut, TensorMap};
 use crate::stream::Arguments;
 
 /// One argument of any type. A reference to a slice, array or `Vec` of them launches
@@ -80,6 +81,16 @@ impl<'a> AnyArg<'a> {
     fn pointer<T>(slice: Slice<'a, T>, access: Access) -> Self {
         let memory = Some(Memory::Slice(slice.as_bytes(), access));
         Self { memory, ..Self::value(slice.as_ptr().as_raw()) }
+    }
+
+    /// Whether `user` can take this argument with nothing more to check or to note.
+    #[inline(always)]
+    fn is_ready_for(&self, user: MemoryUser<'_>) -> bool {
+        match &self.memory {
+            Some(Memory::Slice(slice, _)) => slice.is_at_home(user),
+            Some(Memory::TensorMap(_)) => false,
+            None => true,
+        }
     }
 
     /// The usual case has a test of its own, since a jump through a table is slow after a launch.
@@ -164,32 +175,48 @@ macro_rules! lists {
 lists!([] [AnyArg<'_>], [] Vec<AnyArg<'_>>, [const N: usize] [AnyArg<'_>; N]);
 
 impl<'a, L: List + ?Sized> sealed::Args<'a, Dynamic> for &L {
-    fn argument_types(&self) -> impl ExactSizeIterator<Item = ArgumentType> {
-        self.items().iter().map(|item| item.argument_type)
-    }
-
+    /// The usual list takes one loop, since each further one costs a wrong guess by the processor.
     #[inline(always)]
     fn lower<R>(
         self,
+        function: &FunctionState,
         to: &mut ArgSink<'a, '_>,
         then: impl FnOnce(Arguments<'_>) -> Result<R>,
     ) -> Result<R> {
-        let items = self.items();
-        for (index, argument) in items.iter().enumerate() {
-            match argument.memory {
-                Some(Memory::Slice(slice, access)) => {
-                    _ = slice.argument_for(to.user, access, index)?
-                }
-                Some(Memory::TensorMap(map)) => map.check_reach(to.user.stream.context(), index)?,
-                None => {}
-            }
-        }
+        let (items, limits, user) = (self.items(), &function.limits, to.user);
+        let mut parameters = limits.parameters.as_deref().unwrap_or(&[]).iter();
+        let mut is_usual = parameters.len() == items.len();
         let (mut pointers, mut sizes) = (Room::new(), Room::new());
-        then(Arguments {
-            pointers: pointers.collect(items, AnyArg::as_ptr),
-            sizes: sizes.collect(items, |item| item.argument_type.size),
-        })
+        let pointers = pointers.collect(items, |item| {
+            is_usual &= parameters.next().is_some_and(|it| item.argument_type.fits(it));
+            is_usual &= item.is_ready_for(user);
+            item.as_ptr()
+        });
+        if !is_usual {
+            check_and_prepare(items, function, user)?;
+        }
+        // The items have been found to have the parameters' sizes, if those are known.
+        let sizes = match &limits.parameter_sizes {
+            Some(known) => known,
+            None => sizes.collect(items, |item| item.argument_type.size),
+        };
+        then(Arguments { pointers, sizes })
     }
+}
+
+/// Finds what is wrong with `items`, or else makes their memory ready for `user`.
+#[inline(never)]
+fn check_and_prepare(
+    items: &[AnyArg<'_>],
+    function: &FunctionState,
+    user: MemoryUser<'_>,
+) -> Result<()> {
+    check_signature(items.iter().map(|item| item.argument_type), &function.limits)?;
+    items.iter().enumerate().try_for_each(|(index, item)| match item.memory {
+        Some(Memory::Slice(slice, access)) => slice.argument_for(user, access, index).map(drop),
+        Some(Memory::TensorMap(map)) => map.check_reach(user.stream.context(), index),
+        None => Ok(()),
+    })
 }
 
 impl fmt::Debug for AnyArg<'_> {

@@ -105,6 +105,7 @@ pub enum Dynamic {}
 
 pub(crate) mod sealed {
     use super::{ArgumentType, Arguments, MemoryUser, Result};
+    use crate::kernel::FunctionState;
 
     /// Where arguments are going.
     #[allow(missing_debug_implementations)]
@@ -157,14 +158,11 @@ pub(crate) mod sealed {
         note = "arguments are a tuple with one entry for each parameter; a single one is written `(x,)`"
     )]
     pub trait Args<'a, S> {
-        /// What the check knows of each argument.
-        #[doc(hidden)]
-        fn argument_types(&self) -> impl ExactSizeIterator<Item = ArgumentType>;
-
-        /// Calls `then` with a pointer to each argument's bytes, and their sizes.
+        /// Checks the arguments, and calls `then` with a pointer to each one's bytes, and their sizes.
         #[doc(hidden)]
         fn lower<R>(
             self,
+            function: &FunctionState,
             to: &mut ArgSink<'a, '_>,
             then: impl FnOnce(Arguments<'_>) -> Result<R>,
         ) -> Result<R>;
@@ -215,12 +213,7 @@ pub(crate) fn with_arguments<'a, S: Signature, R>(
     to: &mut ArgSink<'a, '_>,
     then: impl FnOnce(Arguments<'_>) -> Result<R>,
 ) -> Result<R> {
-    // A typed signature was compared once, when the kernel was loaded.
-    if S::TYPES.is_none() {
-        check_signature(args.argument_types(), &function.limits)
-            .map_err(|error| function.with_kernel_name(error))?;
-    }
-    args.lower(to, then).map_err(|error| function.with_kernel_name(error))
+    args.lower(function, to, then).map_err(|error| function.with_kernel_name(error))
 }
 
 impl<T: Plain> sealed::Param for T {
@@ -302,25 +295,27 @@ macro_rules! tuple {
                 Some(&[$($parameter::argument_type),*]);
         }
 
-        tuple!(@args [$($parameter,)*] ($($parameter,)*); $($argument $parameter $index)*);
-        tuple!(@args [] Dynamic; $($argument Dynamic $index)*);
+        tuple!(@args [$($parameter,)*] ($($parameter,)*), false; $($argument $parameter $index)*);
+        tuple!(@args [] Dynamic, true; $($argument Dynamic $index)*);
     };
-    (@args [$($generic:ident,)*] $signature:ty; $($argument:ident $parameter:ident $index:tt)*) => {
+    (@args [$($generic:ident,)*] $signature:ty, $is_dynamic:literal;
+     $($argument:ident $parameter:ident $index:tt)*) => {
         impl<'a, $($generic,)* $($argument: Arg<'a, $parameter>),*> sealed::Args<'a, $signature>
             for ($($argument,)*)
         {
             #[inline(always)]
-            fn argument_types(&self) -> impl ExactSizeIterator<Item = ArgumentType> {
-                [$(ArgumentType::of::<$argument::Raw>()),*].into_iter()
-            }
-
-            #[inline(always)]
             #[allow(unused_variables, clippy::let_unit_value)]
             fn lower<R>(
                 self,
+                function: &FunctionState,
                 to: &mut ArgSink<'a, '_>,
                 then: impl FnOnce(Arguments<'_>) -> Result<R>,
             ) -> Result<R> {
+                // A typed signature was compared once, when the kernel was loaded.
+                if $is_dynamic {
+                    let types = [$(ArgumentType::of::<$argument::Raw>()),*];
+                    check_signature(types.into_iter(), &function.limits)?;
+                }
                 let raw = ($(self.$index.lower(to, $index)?,)*);
                 then(Arguments {
                     pointers: &[$((&raw const raw.$index).cast_mut().cast()),*],

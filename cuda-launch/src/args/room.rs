@@ -19,7 +19,7 @@ impl<T: Copy> Room<T> {
 
     /// The converted `items`.
     #[inline(always)]
-    pub(crate) fn collect<I>(&mut self, items: &[I], convert: impl Fn(&I) -> T) -> &[T] {
+    pub(crate) fn collect<I>(&mut self, items: &[I], mut convert: impl FnMut(&I) -> T) -> &[T] {
         let places = self.on_stack.get_mut(..items.len()).unwrap_or_else(|| {
             self.on_heap.reserve(items.len());
             &mut self.on_heap.spare_capacity_mut()[..items.len()]

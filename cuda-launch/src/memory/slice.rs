@@ -119,10 +119,16 @@ impl<'a, T> Slice<'a, T> {
         access: Access,
         index: usize,
     ) -> Result<u64> {
-        if !user.is_at_home(self.home) {
+        if !self.is_at_home(user) {
             self.origin.prepare_argument(user, access, index)?;
         }
         Ok(self.pointer.as_raw())
+    }
+
+    /// Whether `user` can use it with nothing more to do.
+    #[inline(always)]
+    pub(crate) fn is_at_home(self, user: MemoryUser<'_>) -> bool {
+        user.is_at_home(self.home)
     }
 }
 

@@ -72,6 +72,11 @@ impl ArgumentType {
     pub(crate) fn bytes(size: usize) -> Self {
         Self { size, number: None, misread_by: None }
     }
+
+    #[inline(always)]
+    pub(crate) fn fits(self, parameter: &Parameter) -> bool {
+        (self.size == parameter.size()) & (self.misread_by != Some(parameter.kind()))
+    }
 }
 
 /// Passes anything if neither the code nor the driver tells the kernel's parameters.
@@ -87,13 +92,11 @@ pub(crate) fn check_signature(
         return Err(wrong_count(arguments.len(), parameters));
     }
     for (index, (argument, parameter)) in arguments.zip(parameters).enumerate() {
-        if argument.size != parameter.size() {
-            return Err(wrong_size(index, argument.size, parameter.size()));
-        }
-        if argument.misread_by == Some(parameter.kind())
-            && let Some(number) = argument.number
-        {
-            return Err(wrong_type(index, number, parameter));
+        if !argument.fits(parameter) {
+            return Err(match argument.number.filter(|_| argument.size == parameter.size()) {
+                Some(number) => wrong_type(index, number, parameter),
+                None => wrong_size(index, argument.size, parameter.size()),
+            });
         }
     }
     Ok(())
