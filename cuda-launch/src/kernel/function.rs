@@ -2,6 +2,7 @@
 #![allow(unsafe_code)]
 
 use std::ops::Deref;
+use std::ptr::NonNull;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 
@@ -29,9 +30,16 @@ pub(super) enum Question {
 #[derive(Clone)]
 #[allow(missing_debug_implementations)]
 pub struct Function {
-    pub(super) state: Arc<FunctionState>,
-    pub(super) _module: Keeper,
+    /// Points into `owners`, so that a launch reaches the state in one step.
+    state: NonNull<FunctionState>,
+    /// The state and the module share one count, since a batch clones a function for each new launch.
+    owners: Arc<(Arc<FunctionState>, Keeper)>,
 }
+
+// SAFETY: `state` is only a shortcut to what `owners` shares, and that is `Send` and `Sync`.
+unsafe impl Send for Function where Arc<FunctionState>: Send {}
+// SAFETY: as for `Send`.
+unsafe impl Sync for Function where Arc<FunctionState>: Sync {}
 
 /// What all handles to one `CUfunction` share. The fields that a warm launch reads come first.
 #[repr(C)]
@@ -56,12 +64,24 @@ pub struct FunctionState {
     setting: Mutex<()>,
 }
 
+impl Function {
+    pub(super) fn with_module(state: Arc<FunctionState>, module: Keeper) -> Self {
+        Self { state: NonNull::from(&*state), owners: Arc::new((state, module)) }
+    }
+
+    /// The state alone, which does not keep the module loaded.
+    pub(super) fn shared_state(&self) -> Arc<FunctionState> {
+        self.owners.0.clone()
+    }
+}
+
 impl Deref for Function {
     type Target = FunctionState;
 
     #[inline(always)]
     fn deref(&self) -> &FunctionState {
-        &self.state
+        // SAFETY: `owners` keeps the state alive, and nothing borrows that mutably.
+        unsafe { self.state.as_ref() }
     }
 }
 

@@ -112,7 +112,7 @@ impl Instance {
         let (declared, module) = (declared.unwrap_or(&unknown), Keeper::of(self.clone()));
         // SAFETY: the function is of this module, which it is given to hold.
         let function = unsafe { Function::find_or_read(&self.context, raw, declared, module)? };
-        lock(&self.functions).entry(function.id).or_insert_with(|| function.state.clone());
+        lock(&self.functions).entry(function.id).or_insert_with(|| function.shared_state());
         Ok(Some(function))
     }
 

@@ -64,10 +64,11 @@ impl FunctionState {
     }
 
     /// The part of the debug switch's `check` mode that is about a launch.
+    #[inline]
     pub(crate) fn warn_of_needless_pdl(&self, plan: &Plan, caller: &'static Location<'static>) {
         static WARNED: Mutex<Vec<&'static Location<'static>>> = Mutex::new(Vec::new());
-        if !debug::switch().check
-            || !plan.attributes.has(Attribute::Pdl)
+        if !plan.attributes.has(Attribute::Pdl)
+            || !debug::switch().check
             || self.limits.waits_for_dependency != Some(false)
         {
             return;

@@ -53,7 +53,7 @@ impl Function {
     ) -> Result<Self> {
         let (context, registry) = (context.home(), &context.state().functions);
         if let Some(state) = registry.find(raw) {
-            return Ok(Self { state, _module: module });
+            return Ok(Self::with_module(state, module));
         }
         // SAFETY: the caller keeps `raw` loaded.
         let read = context.enter(|_| unsafe {
@@ -64,7 +64,7 @@ impl Function {
             Ok(Arc::new(state))
         });
         let new = read.map_err(|error| error.in_kernel(declared.symbol()))?;
-        Ok(Self { state: registry.add(&new), _module: module })
+        Ok(Self::with_module(registry.add(&new), module))
     }
 
     /// As [`Function::find_or_read`], for a handle from another library.
@@ -81,7 +81,7 @@ impl Function {
             return Err(Error::null("function"));
         }
         if let Some(state) = context.state().functions.find(raw) {
-            let function = Self { state, _module: module };
+            let function = Self::with_module(state, module);
             return function.read_settings_again().map(|_| function);
         }
         // SAFETY: `raw` is not null, so the caller keeps it loaded.
