@@ -8,10 +8,11 @@ use std::ffi::CStr;
 use std::ptr;
 use std::sync::Arc;
 
-use crate::config::Handle;
+use crate::config::{Feature, Handle};
 use crate::context::{Context, ContextBase};
 use crate::driver::output;
 use crate::error::{Result, error};
+use crate::limits::DriverVersion;
 use crate::sys;
 
 const PTX: &str = concat!(include_str!("helper_kernels.ptx"), "\0");
@@ -20,6 +21,8 @@ pub(crate) struct HelperKernels {
     pub(super) patch_from_memory: Handle<sys::CUfunc_st>,
     pub(super) patch_from_argument: Handle<sys::CUfunc_st>,
     pub(super) test_flag: Handle<sys::CUfunc_st>,
+    /// Whether `test_flag` waits for the kernel before it, and so may be launched with PDL.
+    pub(super) test_flag_waits: bool,
     _module: HelperModule,
 }
 
@@ -48,13 +51,20 @@ impl HelperKernels {
     fn load(context: &Context) -> Result<Self> {
         // This shortens the time for which the driver holds up other threads.
         context.wait_for_own_streams();
-        let base = &context.state().base;
+        let (base, device) = (&context.state().base, context.device());
+        // A PDL edge in a loop's body has been tried on no older driver.
+        let test_flag_waits = device.supports(Feature::BatchGraphPdl)
+            && device.driver().version() >= DriverVersion::new(13, 0);
+        let ptx = match test_flag_waits {
+            true => PTX.replace(".target sm_52", ".target sm_90").replace("// With PDL: ", ""),
+            false => PTX.to_owned(),
+        };
         context.home().enter(|api| {
             // SAFETY: the text ends in a NUL, there are no options, and the output is a local.
             let handle = output(|module| unsafe {
                 api.cuModuleLoadDataEx(
                     module,
-                    PTX.as_ptr().cast(),
+                    ptx.as_ptr().cast(),
                     0,
                     ptr::null_mut(),
                     ptr::null_mut(),
@@ -69,6 +79,7 @@ impl HelperKernels {
                 patch_from_memory: Handle(get(c"cuda_launch_patch_from_memory")?),
                 patch_from_argument: Handle(get(c"cuda_launch_patch_from_argument")?),
                 test_flag: Handle(get(c"cuda_launch_test_flag")?),
+                test_flag_waits,
                 _module: module,
             })
         })

@@ -96,4 +96,30 @@ impl Position<'_> {
             api.cuGraphAddKernelNode(node, self.graph, after, count, parameters)
         })?)
     }
+
+    /// As [`add_kernel`](Self::add_kernel). PDL is no attribute of a node, but a kind of edge: with
+    /// `overlaps`, all of this node's.
+    ///
+    /// # Safety
+    ///
+    /// As for [`add_kernel`](Self::add_kernel).
+    pub(super) unsafe fn add_kernel_with_pdl(
+        self,
+        api: &Api,
+        parameters: &sys::CUDA_KERNEL_NODE_PARAMS_v1,
+        overlaps: bool,
+    ) -> Result<CUgraphNode> {
+        let (awaited, overlapped) =
+            self.after.split_at(if overlaps { 0 } else { self.after.len() });
+        // SAFETY: the caller vouches for the position and the parameters.
+        let node = unsafe { Position { after: awaited, ..self }.add_kernel(api, parameters)? };
+        let mut edge = sys::CUgraphEdgeData::default();
+        edge.from_port = sys::CU_GRAPH_KERNEL_NODE_PORT_PROGRAMMATIC as u8;
+        edge.type_ = sys::CUgraphDependencyType::CU_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC.0 as u8;
+        for earlier in overlapped {
+            // SAFETY: both nodes are of this graph, and each array has one entry.
+            unsafe { api.cuGraphAddDependencies_v2(self.graph, earlier, &node, &edge, 1)? };
+        }
+        Ok(node)
+    }
 }

@@ -64,9 +64,13 @@ impl Nodes {
                     (&Step::Loop { repeats }, _) => {
                         nodes.loops.begin(context, position, recording, index, repeats)?
                     }
-                    (Step::EndLoop, Some(start)) => {
-                        nodes.loops.end(context, position, recording, [start, index])?
-                    }
+                    (Step::EndLoop, Some(start)) => nodes.loops.end(
+                        context,
+                        position,
+                        place.overlaps,
+                        recording,
+                        [start, index],
+                    )?,
                     _ => add_other(context, position, recording, entry)?,
                 }
             };
@@ -136,8 +140,6 @@ impl Nodes {
     }
 }
 
-/// PDL is no attribute of a node, but a kind of edge: with `overlaps`, all of this node's.
-///
 /// # Safety
 ///
 /// The position is in a live graph whose context is current.
@@ -150,24 +152,15 @@ unsafe fn add_launch(
     launch: &LaunchStep,
 ) -> Result<CUgraphNode> {
     let (own, mut room) = (recording.attributes(launch), Pointers::new());
-    let (awaited, overlapped) =
-        if overlaps { (&[][..], position.after) } else { (position.after, &[][..]) };
     let arguments = recording.arguments(launch, &mut room).pointers;
     let parameters =
         kernel_parameters(launch.function.as_raw(), recording.geometry(entry), arguments);
     // SAFETY: the caller vouches for the position, and the recording has the kernel's arguments.
-    let node = unsafe { Position { after: awaited, ..position }.add_kernel(api, &parameters)? };
+    let node = unsafe { position.add_kernel_with_pdl(api, &parameters, overlaps)? };
     let inherited = recording.inherited.iter().filter(|it| own.iter().all(|own| own.id != it.id));
     for attribute in own.iter().filter(|it| it.id != Attribute::Pdl.row().id).chain(inherited) {
         // SAFETY: the node is live, and the value is the member that the id names.
         unsafe { api.cuGraphKernelNodeSetAttribute(node, attribute.id, &attribute.value)? };
-    }
-    let mut edge = sys::CUgraphEdgeData::default();
-    edge.from_port = sys::CU_GRAPH_KERNEL_NODE_PORT_PROGRAMMATIC as u8;
-    edge.type_ = sys::CUgraphDependencyType::CU_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC.0 as u8;
-    for earlier in overlapped {
-        // SAFETY: both nodes are of this graph, and each array has one entry.
-        unsafe { api.cuGraphAddDependencies_v2(position.graph, earlier, &node, &edge, 1)? };
     }
     Ok(node)
 }

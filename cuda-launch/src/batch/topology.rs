@@ -57,7 +57,12 @@ impl Walk<'_> {
             self.places[index] = Place { after: last, overlaps, body_of };
             if let Step::Loop { .. } = step {
                 let after = self.chain(Entries::new(), lanes, Some(index));
-                self.places[self.next] = Place { after, overlaps: false, body_of: Some(index) };
+                // The flag's test waits only for the kernel right before it. One that has PDL
+                // itself may not have waited for the kernel that writes the flag.
+                let overlaps = matches!(after[..], [only] if self.steps[only]
+                    .as_launch()
+                    .is_some_and(|it| !it.attributes.has(Attribute::Pdl)));
+                self.places[self.next] = Place { after, overlaps, body_of: Some(index) };
                 self.next += 1;
             }
             last = Entries::from_slice(&[index]);

@@ -94,6 +94,24 @@ fn nested_loops_end_at_their_flag_or_their_limit() {
     }
 }
 
+#[test]
+fn loops_run_as_graphs_whose_test_waits_for_a_kernel_that_lets_it_start_early() {
+    let stream = gpu();
+    let producer = load::<(*mut u32, u32)>(&stream, CLUSTERS, "producer");
+    let add: Add = load(&stream, STIR, "add");
+    let (mut words, mut turns) = (stream.upload(&[0, 1]).unwrap(), stream.zeros(1).unwrap());
+    let (both, mut batch) = (words.as_ptr(), Batch::new(&stream));
+    // SAFETY: `add` changes one value. The producer sets the second word after 200 ms.
+    let report = batch.run(|on| unsafe {
+        on.repeat_while(words.slice_mut(1..)?, 2, |on, flag| {
+            on.fill_zero(flag)?;
+            on.launch(&add, &one(), (&mut turns, 1))?;
+            on.launch(&producer, &one(), (both, 1))
+        })
+    });
+    assert_eq!((report.unwrap().route(), stream.download(&turns).unwrap()), (Built, vec![2]));
+}
+
 /// Keeps the stream busy for 20 ms.
 fn delay<'a>(on: &mut impl Queue<'a>, linger: &Kernel<(*mut u64, u64)>) -> Result<()> {
     let mut times = on.alloc(2)?;

@@ -3,8 +3,8 @@
 use cuda_launch::ErrorKind::{BatchOrder, Bounds, Capture, InvalidHandle};
 use cuda_launch::PlainReason::{Events, NewShape};
 use cuda_launch::Route::{Built, Plain, Replayed};
-use cuda_launch::{Batch, Queue, Recorder, Result};
-use cuda_launch_tests::refused;
+use cuda_launch::{Batch, LaunchConfig, Queue, Recorder, Result};
+use cuda_launch_tests::{H100, refused};
 
 use crate::support::{Rig, one, record, rig, streams};
 
@@ -133,6 +133,26 @@ fn pdl_joins_the_kernels_of_a_branch() {
     let mut edges = driver.graph_edges();
     edges.sort();
     assert_eq!(edges, ["0->3", "0=>1", "1=>2", "2->5", "3->4", "4->5"]);
+}
+
+#[test]
+fn a_loops_test_starts_early_only_after_one_plain_kernel_on_a_driver_that_has_run_so() {
+    let pdl_edges = |version, last: LaunchConfig<'_>, branches| {
+        let Rig { stream, kernel, driver } = &Rig::new(version, H100, "");
+        driver.tell("device runtime");
+        let mut flag = stream.zeros::<u32>(1).unwrap();
+        let report = Batch::new(stream).run(|on| {
+            on.repeat_while(&mut flag, 3, |on, _| {
+                on.join_all(0..branches, |on, _| record(on, kernel, last, ()))
+            })
+        });
+        assert_eq!(report.unwrap().route(), Built);
+        driver.record().iter().filter(|line| line.contains("cuGraphAddDependencies")).count()
+    };
+    assert_eq!(pdl_edges(13000, one(), 1), 1);
+    assert_eq!(pdl_edges(12040, one(), 1), 0);
+    assert_eq!(pdl_edges(13000, one().pdl(), 1), 0);
+    assert_eq!(pdl_edges(13000, one(), 2), 0);
 }
 
 #[test]
