@@ -65,6 +65,11 @@ impl Cache {
         self.graphs.get_mut(index).map(|entry| &mut entry.graph)
     }
 
+    /// The graph at an index from [`prepare`](Self::prepare).
+    pub(super) fn graph(&mut self, index: usize) -> &mut BatchGraph {
+        &mut self.graphs[index].graph
+    }
+
     /// Notes that this run uses the graph at `index`.
     pub(super) fn choose(&mut self, index: usize) -> &mut BatchGraph {
         if let Some(previous) = self.graphs.get_mut(self.last) {
@@ -72,7 +77,7 @@ impl Cache {
         }
         self.last = index;
         self.graphs[index].last_use = self.runs;
-        &mut self.graphs[index].graph
+        self.graph(index)
     }
 
     /// Finds or builds a graph, and gives it the values of `recording`.

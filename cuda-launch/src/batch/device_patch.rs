@@ -213,7 +213,7 @@ impl DevicePatcher {
         let (table, rows) = (self.table.as_ptr(), self.table.len() as u32);
         let mut arguments =
             [argument(&table), argument(&rows), self.list.as_ptr().cast_mut().cast()];
-        let config = marshal::launch_config(self.geometry(), self.stream.as_raw(), &mut []);
+        let config = marshal::launch_config(self.geometry(), self.stream.handle(), &mut []);
         // SAFETY: these are the kernel's three arguments, of which the list has `SHORT_LIST` words.
         // The caller vouches for the stream and the nodes.
         Ok(unsafe {

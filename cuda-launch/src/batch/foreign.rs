@@ -7,7 +7,7 @@ use std::hash::{BuildHasher, Hash, RandomState};
 use std::sync::{Arc, OnceLock};
 
 use super::foreign_nodes::ForeignNodes;
-use crate::config::Handle;
+use crate::config::{Attributes, Handle};
 use crate::context::{Context, RecordingGuard};
 use crate::driver::{LogPosition, explain_failure, output};
 use crate::error::{Result, error};
@@ -48,6 +48,8 @@ pub(super) struct ForeignCaptures {
     attributes_from_run: u64,
     by_hash: HashMap<u64, Vec<Keyed>>,
     hasher: RandomState,
+    /// For [`ForeignNodes::read`].
+    unknown_to_nodes: Attributes,
     next_id: u64,
     run: u64,
 }
@@ -126,7 +128,8 @@ impl ForeignCaptures {
         })??;
         self.next_id += 1;
         let (id, graph) = (self.next_id, Arc::new(graph));
-        let nodes = ForeignNodes::read(&graph, id)?;
+        let nodes =
+            context.enter(|_| ForeignNodes::read(&graph, id, &mut self.unknown_to_nodes))?;
         Ok(Arc::new(ForeignWork { id, graph, nodes, executable: OnceLock::new() }))
     }
 
@@ -144,7 +147,7 @@ impl ForeignCaptures {
         };
         if self.attributes_from_run != self.run {
             // SAFETY: both streams are live, and of one context.
-            like.gated(|api| Ok(unsafe { api.cuStreamCopyAttributes(raw, like.as_raw()) }?))?;
+            like.gated(|api| Ok(unsafe { api.cuStreamCopyAttributes(raw, like.handle()) }?))?;
             self.attributes_from_run = self.run;
         }
         Ok(raw)

@@ -8,7 +8,7 @@
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::ptr;
 
-use crate::config::Attribute;
+use crate::config::{Attribute, Attributes};
 use crate::driver::{UNKNOWN_QUERY, none_if, output};
 use crate::error::Result;
 use crate::launch::marshal;
@@ -32,7 +32,10 @@ pub(super) struct ForeignNodes {
 
 impl ForeignNodes {
     /// `id` differs from that of any other graph that this one is compared with.
-    pub(super) fn read(graph: &Template, id: u64) -> Result<Self> {
+    ///
+    /// `unknown` collects the attributes that the driver keeps for no node. It takes over a
+    /// microsecond to say so, and is therefore asked only once.
+    pub(super) fn read(graph: &Template, id: u64, unknown: &mut Attributes) -> Result<Self> {
         let (mut count, device) = (graph.node_count()?, graph.context().device());
         if count == 0 {
             return Ok(Self::default());
@@ -50,14 +53,19 @@ impl ForeignNodes {
                 names_memory |= kind != Type::CU_GRAPH_NODE_TYPE_KERNEL;
                 match kind {
                     Type::CU_GRAPH_NODE_TYPE_KERNEL => {
-                        let known = DECISIVE.iter().filter(|it| device.supports(it.feature()));
-                        for id in known.map(|attribute| attribute.row().id) {
+                        for attribute in DECISIVE {
+                            if unknown.has(attribute) || !device.supports(attribute.feature()) {
+                                continue;
+                            }
+                            let id = attribute.row().id;
                             let value =
                                 output(|it| api.cuGraphKernelNodeGetAttribute(node, id, it));
-                            let found = none_if(UNKNOWN_QUERY, value)?.map(|value| {
-                                sys::CUlaunchAttribute { id, value, ..Default::default() }
-                            });
-                            found.as_ref().map(marshal::words).hash(&mut hasher);
+                            let Some(value) = none_if(UNKNOWN_QUERY, value)? else {
+                                *unknown = unknown.with(attribute);
+                                continue;
+                            };
+                            let found = sys::CUlaunchAttribute { id, value, ..Default::default() };
+                            marshal::words(&found).hash(&mut hasher);
                         }
                     }
                     // Its kernels are out of our sight, so it is like no other.

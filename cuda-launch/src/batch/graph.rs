@@ -13,7 +13,7 @@ use crate::config::{Attribute, Feature};
 use crate::driver::{LogPosition, output};
 use crate::error::{Error, ErrorKind, Result};
 use crate::stream::{EventState, Executable, Stream, Template};
-use crate::sys::Api;
+use crate::sys::{Api, CUlaunchAttribute};
 
 /// The device takes over the patching once so many runs in a row have each changed as much as
 /// [`BUSY_COST`] plain nodes. Below that, the extra node costs about as much as it saves.
@@ -55,8 +55,9 @@ pub(super) enum Outcome {
         patched: usize,
         on_device: bool,
     },
-    /// The stream or an event is being captured, so nothing was enqueued.
-    Captured,
+    /// Nothing was enqueued, since the stream or an event is being captured, or the stream's
+    /// attributes are not those that the graph was built with.
+    Unsuited,
     /// A patch failed. Nothing was enqueued, and the graph matches no recording any more.
     Stale(Error),
 }
@@ -127,7 +128,7 @@ impl Built {
                 // A node can be updated only once it is on the device.
                 stream.uncaptured("uploading a graph", |api| {
                     // SAFETY: both handles are live.
-                    Ok(unsafe { api.cuGraphUpload(executable.as_raw(), stream.as_raw()) }?)
+                    Ok(unsafe { api.cuGraphUpload(executable.as_raw(), stream.handle()) }?)
                 })?;
             }
             let events = recording.steps().filter_map(|step| match step {
@@ -161,7 +162,7 @@ impl Built {
         if self.patcher.is_some() {
             // The device's patches are to follow the host's, and not be overwritten by them.
             // SAFETY: both handles are live, and the caller vouches for the stream.
-            unsafe { api.cuGraphUpload(graph, stream.as_raw())? };
+            unsafe { api.cuGraphUpload(graph, stream.handle())? };
         }
         Ok(())
     }
@@ -183,11 +184,18 @@ impl BatchGraph {
 
     /// Patches the graph to match its recording, and enqueues it.
     ///
+    /// `has_attributes` says whether the stream still has the attributes that the graph was built
+    /// with. It is called with the stream's gate held.
+    ///
     /// # Safety
     ///
     /// `stream` is the one that it was built for, and each operation in the recording meets the
     /// contract of `Stream::enqueue`.
-    pub(super) unsafe fn run(&mut self, stream: &Stream) -> Result<Outcome> {
+    pub(super) unsafe fn run(
+        &mut self,
+        stream: &Stream,
+        has_attributes: impl FnOnce(&Api, &[CUlaunchAttribute]) -> Result<bool>,
+    ) -> Result<Outcome> {
         let log = stream.context().device().driver().address_log();
         if self.seen_in_log != log.end() {
             self.recording.mark_users_of(&log.read_since(&mut self.seen_in_log));
@@ -200,24 +208,27 @@ impl BatchGraph {
         let events = built.events.clone();
         for event in &events {
             if event.is_captured()? {
-                return Ok(Outcome::Captured);
+                return Ok(Outcome::Unsuited);
             }
         }
         if let Some(patcher) = built.patcher.as_mut().filter(|_| work.nodes > 0) {
             match patcher.prepare_list(recording) {
-                Err(error) if error.kind() == ErrorKind::Capture => return Ok(Outcome::Captured),
+                Err(error) if error.kind() == ErrorKind::Capture => return Ok(Outcome::Unsuited),
                 Err(error) => return Ok(Outcome::Stale(error)),
                 Ok(()) => {}
             }
         }
         let outcome =
             stream.if_uncaptured(&Vec::from_iter(events.iter().map(|it| &**it)), |api| {
+                if !has_attributes(api, &recording.inherited)? {
+                    return Ok(Outcome::Unsuited);
+                }
                 // SAFETY: the graph is this recording's, and `if_uncaptured` vouches for the stream.
                 if let Err(error) = unsafe { built.patch(api, stream, recording, &work) } {
                     return Ok(Outcome::Stale(error));
                 }
                 // SAFETY: the caller vouches for the operations, which the graph now holds.
-                unsafe { built.executable.launch(stream.as_raw())? };
+                unsafe { built.executable.launch(stream.handle())? };
                 recording.forget_changes(last_patches);
                 for step in recording.steps().take_while(|_| !events.is_empty()) {
                     if let Step::Record(event) = step {
@@ -227,7 +238,7 @@ impl BatchGraph {
                 let on_device = work.on_device > 0;
                 Ok(Outcome::Launched { patched: work.nodes, on_device })
             })?;
-        Ok(outcome.unwrap_or(Outcome::Captured))
+        Ok(outcome.unwrap_or(Outcome::Unsuited))
     }
 
     fn workload(&self) -> Workload {
@@ -266,7 +277,10 @@ impl BatchGraph {
             *lately |= !changes.is_empty();
         }
         let patience = if wants_more { BUSY_RUNS } else { QUIET_RUNS };
-        if self.runs_for_switching < patience || !self.is_good_time_to_load(stream) {
+        if self.runs_for_switching < patience
+            || stream.is_capturing()?
+            || !self.is_good_time_to_load(stream)
+        {
             return Ok(false);
         }
         let lately = std::mem::take(&mut self.changed_lately).into_iter().enumerate();

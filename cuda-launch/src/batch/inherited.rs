@@ -1,58 +1,61 @@
 //! The attributes that a plain launch takes from its stream, and a graph's node does not.
 #![allow(unsafe_code)]
 
-use crate::config::{Attribute, Attributes, Feature};
-use crate::driver::{UNKNOWN_QUERY, none_if, output};
+use crate::config::{Attribute, Feature};
+use crate::driver::{Device, UNKNOWN_QUERY, none_if, output};
 use crate::error::Result;
 use crate::launch::marshal;
 use crate::stream::Stream;
 use crate::sys::{Api, CUlaunchAttribute, CUlaunchAttributeValue};
 
-/// Reads a stream's attributes. That happens at each run, since another library may set them.
+/// Reads a stream's attributes. Once another library can set them, that happens at each run.
 #[derive(Default)]
 pub(super) struct Inherited {
-    /// Those that this driver does not keep for a stream, although the header lists them.
-    unknown: Attributes,
+    /// Those that the stream can have, once they have been looked up.
+    kept_by_stream: Option<Vec<Attribute>>,
 }
 
 impl Inherited {
-    /// Lists those that differ from a new stream's.
+    /// Lists those that differ from a new stream's. The caller holds the stream's gate, and has
+    /// made its context current.
     pub(super) fn read(
         &mut self,
+        api: &Api,
         stream: &Stream,
         into: &mut Vec<CUlaunchAttribute>,
     ) -> Result<()> {
         into.clear();
-        let device = stream.context().device();
-        let exists = |attribute: &Attribute| match attribute {
-            _ if !attribute.row().on_streams => false,
-            Attribute::AccessWindow => device.supports(Feature::PersistingL2),
-            Attribute::MemoryDomain | Attribute::MemoryDomainMap => {
-                device.limits().memory_domains > 1
-            }
-            _ => device.supports(attribute.feature()),
-        };
-        stream.gated(|api: &Api| {
-            for attribute in Attribute::ALL.iter().copied().filter(exists) {
-                if self.unknown.has(attribute) {
-                    continue;
-                }
-                let id = attribute.row().id;
-                // SAFETY: the stream is live. The output starts as zeros, so all of it is initialized.
-                let answer = output(|value: &mut CUlaunchAttributeValue| unsafe {
-                    api.cuStreamGetAttribute(stream.as_raw(), id, value)
-                });
-                match none_if(UNKNOWN_QUERY, answer)? {
-                    Some(value) => {
-                        let found = CUlaunchAttribute { id, value, ..Default::default() };
-                        into.extend((!is_default(attribute, &found)).then_some(found));
-                    }
-                    None => self.unknown = self.unknown.with(attribute),
-                }
-            }
-            Ok(())
-        })
+        let kept = self.kept_by_stream.get_or_insert_with(|| listed_for(stream.context().device()));
+        let mut index = 0;
+        while let Some(&attribute) = kept.get(index) {
+            let id = attribute.row().id;
+            // SAFETY: the stream is live. The output starts as zeros, so all of it is initialized.
+            let answer = output(|value: &mut CUlaunchAttributeValue| unsafe {
+                api.cuStreamGetAttribute(stream.handle(), id, value)
+            });
+            let Some(value) = none_if(UNKNOWN_QUERY, answer)? else {
+                // This driver does not keep it for a stream, although the header lists it.
+                kept.remove(index);
+                continue;
+            };
+            let found = CUlaunchAttribute { id, value, ..Default::default() };
+            into.extend((!is_default(attribute, &found)).then_some(found));
+            index += 1;
+        }
+        Ok(())
     }
+}
+
+/// The attributes that the header lets a stream of this device have.
+#[cold]
+fn listed_for(device: &Device) -> Vec<Attribute> {
+    let exists = |attribute: &Attribute| match attribute {
+        _ if !attribute.row().on_streams => false,
+        Attribute::AccessWindow => device.supports(Feature::PersistingL2),
+        Attribute::MemoryDomain | Attribute::MemoryDomainMap => device.limits().memory_domains > 1,
+        _ => device.supports(attribute.feature()),
+    };
+    Attribute::ALL.iter().copied().filter(exists).collect()
 }
 
 fn is_default(attribute: Attribute, found: &CUlaunchAttribute) -> bool {

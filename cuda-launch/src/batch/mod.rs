@@ -226,10 +226,9 @@ impl Batch {
         let followed = followed.map(|cursor| (guess, cursor));
         // Entered once, so that every call below finds the context current.
         let report = stream.context().enter(|_| {
-            let recorded = RecordedRun { followed, is_captured: capture.is_captured(stream)? };
             // SAFETY: each operation came with its contract. `run`, the recording and cudarc's
             // guards keep what the operations name.
-            unsafe { history.submit(stream, recorded) }
+            unsafe { history.submit(stream, RecordedRun { followed, capture }) }
         })?;
         history.last_report = Some(report);
         stream.log_run(label, &report);

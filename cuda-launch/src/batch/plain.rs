@@ -138,7 +138,7 @@ impl Recording {
                     // SAFETY: the caller vouches for the work, which only this batch launches, and
                     // `if_uncaptured` for the stream.
                     let launch =
-                        || stream.if_uncaptured(&[], |_| unsafe { graph.launch(stream.as_raw()) });
+                        || stream.if_uncaptured(&[], |_| unsafe { graph.launch(stream.handle()) });
                     stream.observe(
                         format_args!("foreign work at {}", entry.caller),
                         None,

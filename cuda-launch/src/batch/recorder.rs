@@ -72,6 +72,11 @@ impl CaptureStatus {
     pub(super) fn is_captured(&mut self, stream: &Stream) -> Result<bool> {
         self.0.map_or_else(|| Ok(*self.0.insert(stream.is_capturing()?)), Ok)
     }
+
+    /// Whether the run has asked, and has found a capture.
+    pub(super) fn is_known_capture(&self) -> bool {
+        self.0 == Some(true)
+    }
 }
 
 /// Writes a run over the recording of the graph that it is expected to match, for as long as it

@@ -3,6 +3,7 @@
 
 use super::cache::GraphChoice;
 use super::graph::Outcome;
+use super::recorder::CaptureStatus;
 use super::recording::{Cursor, Recording, same_attributes};
 use super::step::Step;
 use super::{History, PlainReason, Report, Route};
@@ -10,6 +11,7 @@ use crate::config::{Attribute, Feature};
 use crate::debug;
 use crate::error::Result;
 use crate::stream::Stream;
+use crate::sys::{Api, CUlaunchAttribute};
 
 /// Fewer operations than this are as quick without a graph.
 const FEWEST_OPERATIONS: usize = 3;
@@ -18,7 +20,7 @@ const FEWEST_OPERATIONS: usize = 3;
 pub(super) struct RecordedRun {
     /// The graph over whose recording it was written, and how far. Otherwise it is in the fresh one.
     pub(super) followed: Option<(usize, Cursor)>,
-    pub(super) is_captured: bool,
+    pub(super) capture: CaptureStatus,
 }
 
 impl History {
@@ -26,15 +28,56 @@ impl History {
     ///
     /// Each operation of the run meets the contract of `Stream::enqueue`.
     pub(super) unsafe fn submit(&mut self, stream: &Stream, run: RecordedRun) -> Result<Report> {
-        let (index, is_new) = match self.find_graph(stream, run)? {
+        let Self { cache, fresh, inherited, .. } = self;
+        if let Some((index, cursor)) = run.followed
+            && let Some(graph) = cache.get(index)
+        {
+            // This is the usual run. It asks the stream everything as it launches, and so passes
+            // the stream's gate only once.
+            if cursor.entry == graph.recording.entries.len() && !run.capture.is_known_capture() {
+                let has_attributes = |api: &Api, expected: &[CUlaunchAttribute]| {
+                    if !stream.0.shared.attributes_may_change() {
+                        return Ok(true);
+                    }
+                    inherited.read(api, stream, &mut fresh.inherited)?;
+                    Ok(same_attributes(&fresh.inherited, expected))
+                };
+                // SAFETY: the caller vouches for the operations, and the graph's recording is this run.
+                unsafe {
+                    match graph.run(stream, has_attributes)? {
+                        Outcome::Unsuited => {}
+                        outcome => return self.conclude(stream, (index, false), outcome),
+                    }
+                }
+            }
+            fresh.copy_start(&graph.recording, cursor);
+        }
+        let (index, is_new) = match self.find_graph(stream, run.capture)? {
             GraphChoice::Reuse(index) => (index, false),
             GraphChoice::Built(index) => (index, true),
             // SAFETY: the caller vouches for the operations.
             GraphChoice::NoGraph(reason) => return unsafe { self.submit_plainly(stream, reason) },
         };
-        let graph = self.cache.choose(index);
         // SAFETY: the caller vouches for the operations, and the graph's recording is this run.
-        let stale = match unsafe { graph.run(stream)? } {
+        unsafe {
+            let outcome = self.cache.graph(index).run(stream, |_, _| Ok(true))?;
+            self.conclude(stream, (index, is_new), outcome)
+        }
+    }
+
+    /// Reports a run that the graph at `index` has launched, or else enqueues it one by one.
+    ///
+    /// # Safety
+    ///
+    /// As for [`History::submit`], and that graph's recording is the run.
+    unsafe fn conclude(
+        &mut self,
+        stream: &Stream,
+        (index, is_new): (usize, bool),
+        outcome: Outcome,
+    ) -> Result<Report> {
+        let graph = self.cache.choose(index);
+        let stale = match outcome {
             Outcome::Launched { patched, on_device } => {
                 if stream.is_observed() {
                     graph.recording.log(stream);
@@ -45,7 +88,7 @@ impl History {
             }
             Outcome::Stale(error) if error.is_fault() => return Err(error),
             Outcome::Stale(error) => Some(error),
-            Outcome::Captured => None,
+            Outcome::Unsuited => None,
         };
         self.fresh.copy_start(&graph.recording, graph.recording.end());
         let reason = stale.map_or(PlainReason::Capturing, |error| {
@@ -73,26 +116,14 @@ impl History {
         Ok(Report { route: Route::Plain(reason), ..self.fresh.counts() })
     }
 
-    /// Without a graph, the run is left in the fresh recording.
-    fn find_graph(&mut self, stream: &Stream, run: RecordedRun) -> Result<GraphChoice> {
+    /// Finds or builds a graph for the run, which is in the fresh recording.
+    fn find_graph(&mut self, stream: &Stream, mut capture: CaptureStatus) -> Result<GraphChoice> {
         let Self { cache, fresh, inherited, .. } = self;
-        if let Some((index, cursor)) = run.followed
-            && let Some(graph) = cache.get(index)
-        {
-            if cursor.entry == graph.recording.entries.len() && !run.is_captured {
-                inherited.read(stream, &mut fresh.inherited)?;
-                if same_attributes(&fresh.inherited, &graph.recording.inherited) {
-                    return Ok(GraphChoice::Reuse(index));
-                }
-            }
-            fresh.copy_start(&graph.recording, cursor);
-        }
-        if let Some(reason) =
-            obstacle(stream, fresh).or(run.is_captured.then_some(PlainReason::Capturing))
-        {
+        let capturing = capture.is_captured(stream)?.then_some(PlainReason::Capturing);
+        if let Some(reason) = obstacle(stream, fresh).or(capturing) {
             return Ok(GraphChoice::NoGraph(reason));
         }
-        inherited.read(stream, &mut fresh.inherited)?;
+        stream.gated(|api| inherited.read(api, stream, &mut fresh.inherited))?;
         cache.prepare(stream, fresh)
     }
 }

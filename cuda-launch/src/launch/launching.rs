@@ -206,7 +206,7 @@ impl Stream {
     #[inline(always)]
     pub(crate) unsafe fn submit_launch(&self, launch: &mut Launch<'_>) -> Result<()> {
         let submission = Submission {
-            config: marshal::launch_config(launch.geometry, self.as_raw(), launch.attributes),
+            config: marshal::launch_config(launch.geometry, self.handle(), launch.attributes),
             function: launch.function.as_raw(),
             arguments: launch.arguments.pointers.as_ptr().cast_mut(),
         };

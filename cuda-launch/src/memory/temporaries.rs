@@ -24,7 +24,8 @@ const IDLE_RUNS: u64 = 64;
 
 pub(crate) struct Temporaries {
     pub(super) stream: Arc<StreamShared>,
-    is_known_to_pool: AtomicBool,
+    /// Until a run allocates or begins a scope, runs are not counted and so take no lock.
+    is_in_use: AtomicBool,
     state: Mutex<State>,
 }
 
@@ -136,16 +137,31 @@ impl State {
 
 impl Temporaries {
     pub(crate) fn new(stream: &Arc<StreamShared>) -> Arc<Self> {
-        let is_known_to_pool = AtomicBool::new(false);
-        Arc::new(Self { stream: stream.clone(), is_known_to_pool, state: Mutex::default() })
+        let is_in_use = AtomicBool::new(false);
+        Arc::new(Self { stream: stream.clone(), is_in_use, state: Mutex::default() })
+    }
+
+    /// Begins to count runs with the one that is under way, unless that has been done.
+    fn put_to_use(self: &Arc<Self>) {
+        if !self.is_in_use.load(Ordering::Relaxed) {
+            self.is_in_use.store(true, Ordering::Relaxed);
+            self.begin_run();
+            self.stream.context.state().pool.add_batch(self);
+        }
     }
 
     pub(crate) fn begin_run(&self) {
+        if !self.is_in_use.load(Ordering::Relaxed) {
+            return;
+        }
         let mut state = lock(&self.state);
         (state.run, state.is_running, state.last_scope) = (state.run + 1, true, 0);
     }
 
     pub(crate) fn end_run(&self) {
+        if !self.is_in_use.load(Ordering::Relaxed) {
+            return;
+        }
         end_stretch();
         let mut state = lock(&self.state);
         while !state.scopes.is_empty() {
@@ -160,7 +176,8 @@ impl Temporaries {
         }
     }
 
-    pub(crate) fn begin_scope(&self) {
+    pub(crate) fn begin_scope(self: &Arc<Self>) {
+        self.put_to_use();
         end_stretch();
         let mut state = lock(&self.state);
         state.last_scope += 1;
@@ -175,6 +192,7 @@ impl Temporaries {
 
     /// A block of the class of `bytes`, and its address.
     pub(super) fn allocate(self: &Arc<Self>, bytes: usize) -> Result<(SlotId, u64)> {
+        self.put_to_use();
         let mut state = lock(&self.state);
         let class = state.class(bytes);
         let Class { slots, first_idle, .. } = &mut state.classes[class];
@@ -184,7 +202,7 @@ impl Temporaries {
             Some(index) => (index, slots[index].block),
             None => {
                 drop(state);
-                let block = self.new_block(bytes)?;
+                let block = pool::allocate(&self.stream, bytes)?;
                 state = lock(&self.state);
                 let (slot, slots) = (state.in_use(block), &mut state.classes[class].slots);
                 let vacant = slots.iter().position(|slot| slot.status == Status::Vacant);
@@ -195,14 +213,6 @@ impl Temporaries {
         let id = SlotId { class: class as u32, index: index as u32 };
         *state.slot(id) = state.in_use(block);
         Ok((id, block.address))
-    }
-
-    #[cold]
-    fn new_block(self: &Arc<Self>, bytes: usize) -> Result<Block> {
-        if !self.is_known_to_pool.swap(true, Ordering::Relaxed) {
-            self.stream.context.state().pool.add_batch(self);
-        }
-        pool::allocate(&self.stream, bytes)
     }
 
     pub(super) fn release(&self, id: SlotId) {

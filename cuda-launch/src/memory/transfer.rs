@@ -243,7 +243,7 @@ impl Stream {
             unsafe {
                 let direction = Direction::ToHost;
                 self.send_copy(api, &Transfer { from, to: lease.address, bytes, direction })?;
-                api.cuStreamSynchronize(self.as_raw())?;
+                api.cuStreamSynchronize(self.handle())?;
                 to.copy_from_nonoverlapping(lease.host_pointer(), bytes);
             }
             is_pending = false;
@@ -278,7 +278,7 @@ impl Stream {
                 lease.host_pointer().copy_from_nonoverlapping(piece.as_ptr().cast(), bytes);
                 self.if_uncaptured(&[], |api| {
                     self.send_copy(api, &Transfer { from, to, bytes, direction })?;
-                    Fence::record(&context.state().base, api, self.as_raw()).map(Arc::new)
+                    Fence::record(&context.state().base, api, self.handle()).map(Arc::new)
                 })?
             };
             let was_sent = fence.is_some();

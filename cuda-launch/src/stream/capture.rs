@@ -111,7 +111,7 @@ impl OpenCapture {
 fn join(stream: &Stream, origin: &StreamShared) -> Result<Fence> {
     let base = &stream.context().state().base;
     // SAFETY: the stream is live, its context is current, and the capture's lock stands for its gate.
-    let end = stream.context().enter(|api| unsafe { Fence::record(base, api, stream.as_raw()) })?;
+    let end = stream.context().enter(|api| unsafe { Fence::record(base, api, stream.handle()) })?;
     // SAFETY: both handles are live.
     let wait = |api: &Api| unsafe { api.cuStreamWaitEvent(origin.as_raw(), end.as_raw(), 0) };
     origin.context.call(wait).map(|()| end)
@@ -173,7 +173,7 @@ impl Stream {
                 }
                 shared.prepare_for_capture()?;
                 // SAFETY: the stream is live, and no other call on it is under way.
-                unsafe { api.cuStreamBeginCapture_v2(self.as_raw(), mode)? };
+                unsafe { api.cuStreamBeginCapture_v2(self.handle(), mode)? };
                 shared.open_recordings.fetch_add(1, Ordering::Relaxed);
                 let entries = guard.capture_entries();
                 Ok(OpenCapture { entries, joined: Vec::new(), kept: Vec::new() })
@@ -242,7 +242,7 @@ impl Capture<'_> {
             // capture by now, the first replay uploads the graph.
             stream.if_uncaptured(&[], |api| {
                 // SAFETY: both handles are live.
-                Ok(unsafe { api.cuGraphUpload(executable.as_raw(), stream.as_raw()) }?)
+                Ok(unsafe { api.cuGraphUpload(executable.as_raw(), stream.handle()) }?)
             })?;
         }
         Ok(Graph::new(executable, ended.entries.close(), ended.kept))

@@ -47,7 +47,7 @@ impl Stream {
             shared.gate.call(|capture| {
                 if capture.is_some() || shared.driver_is_capturing(api)? {
                     // SAFETY: the caller vouches for the range, and the stream's gate is held.
-                    unsafe { send_fill(api, self.as_raw(), &fill)? };
+                    unsafe { send_fill(api, self.handle(), &fill)? };
                 }
                 Ok(())
             })
@@ -59,7 +59,7 @@ impl Stream {
     ///
     /// As for [`Stream::enqueue`].
     unsafe fn send(&self, operation: &mut Operation<'_>) -> Result<()> {
-        let (shared, raw) = (&self.0.shared, self.as_raw());
+        let (shared, raw) = (&self.0.shared, self.handle());
         self.context().enter(|api| {
             // Work in the legacy stream would spoil the capture of any stream that it waits for.
             if self.is_legacy() {
@@ -114,7 +114,7 @@ impl Stream {
         let shared = &self.0.shared;
         order::check_event(event.as_raw())?;
         // SAFETY: both handles are live and of one driver, and their gates are held.
-        let wait = || Ok(unsafe { api.cuStreamWaitEvent(self.as_raw(), event.as_raw(), 0) }?);
+        let wait = || Ok(unsafe { api.cuStreamWaitEvent(self.handle(), event.as_raw(), 0) }?);
         shared.gate.wait(&event.gate, |relation| match relation {
             Relation::SameCapture => wait(),
             Relation::NeitherCaptured
@@ -149,7 +149,7 @@ impl Stream {
     /// Both ranges are valid until the copy has run. The caller holds the gate, and has made the
     /// context current.
     pub(crate) unsafe fn send_copy(&self, api: &Api, copy: &Transfer) -> Result<(), CallError> {
-        let (&Transfer { from, to, bytes, direction }, stream) = (copy, self.as_raw());
+        let (&Transfer { from, to, bytes, direction }, stream) = (copy, self.handle());
         let on_host = |address: u64| ptr::with_exposed_provenance_mut(address as usize);
         // SAFETY: the caller vouches for the ranges, and the stream is live.
         unsafe {

@@ -85,7 +85,7 @@ impl Graph {
             // SAFETY: the caller vouches for the work, and `if_uncaptured` for the stream. The lock
             // keeps other threads off the graph.
             let launched =
-                stream.if_uncaptured(&[], |_| unsafe { executable.launch(stream.as_raw()) });
+                stream.if_uncaptured(&[], |_| unsafe { executable.launch(stream.handle()) });
             launched?.ok_or_else(|| {
                 error!(Capture, "a replay cannot be captured; make its launches again")
             })

@@ -176,6 +176,13 @@ impl Stream {
     /// The driver's handle.
     #[inline]
     pub fn as_raw(&self) -> sys::CUstream {
+        self.0.shared.let_attributes_change();
+        self.handle()
+    }
+
+    /// The driver's handle, for calls that set none of the stream's attributes.
+    #[inline]
+    pub(crate) fn handle(&self) -> sys::CUstream {
         self.0.handle.0
     }
 
@@ -198,12 +205,12 @@ impl Stream {
     /// Waits for the stream, so that `what` can follow.
     pub(crate) fn drain(&self, what: &str) -> Result<()> {
         // SAFETY: the stream is live, and is not captured.
-        self.uncaptured(what, |api| Ok(unsafe { api.cuStreamSynchronize(self.as_raw()) }?))
+        self.uncaptured(what, |api| Ok(unsafe { api.cuStreamSynchronize(self.handle()) }?))
     }
 
     pub(crate) fn wait_unless_captured(&self) -> Result<()> {
         // SAFETY: the stream is live, and is not captured.
-        let wait = |api: &sys::Api| Ok(unsafe { api.cuStreamSynchronize(self.as_raw()) }?);
+        let wait = |api: &sys::Api| Ok(unsafe { api.cuStreamSynchronize(self.handle()) }?);
         self.if_uncaptured(&[], wait).map(drop)
     }
 
@@ -229,7 +236,7 @@ impl Stream {
 
     /// The label, or else the handle.
     pub(crate) fn label(&self) -> String {
-        lock(&self.0.label).clone().unwrap_or_else(|| format!("{:?}", self.as_raw()))
+        lock(&self.0.label).clone().unwrap_or_else(|| format!("{:?}", self.handle()))
     }
 }
 

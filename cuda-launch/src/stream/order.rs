@@ -46,7 +46,7 @@ pub(crate) fn while_recording<R>(stream: &Stream, closure: impl FnOnce(&OpenReco
 
     let recording = OpenRecording {
         context: stream.context().id(),
-        stream: stream.as_raw().addr(),
+        stream: stream.handle().addr(),
         events: RefCell::default(),
         lost_its_capture: Cell::new(false),
         outer: INNERMOST.get(),
@@ -94,7 +94,7 @@ pub(super) fn check_event(event: sys::CUevent) -> Result<()> {
 impl Stream {
     /// Refuses `what` inside the closure of a batch on this stream.
     pub(crate) fn check_order(&self, what: &str) -> Result<()> {
-        let this = self.as_raw().addr();
+        let this = self.handle().addr();
         // The legacy stream is ordered with every blocking stream, and ours are not blocking.
         check(what, |recording| {
             recording.context == self.context().id()
@@ -105,13 +105,13 @@ impl Stream {
     }
 
     pub(super) fn is_legacy(&self) -> bool {
-        is_legacy(self.as_raw().addr())
+        is_legacy(self.handle().addr())
     }
 
     /// Tells this thread's recordings on this stream that its capture has ended.
     pub(super) fn note_ended_capture(&self) {
         any_recording(|recording| {
-            if recording.stream == self.as_raw().addr() {
+            if recording.stream == self.handle().addr() {
                 recording.lost_its_capture.set(true);
             }
             false

@@ -18,7 +18,7 @@ impl Stream {
     pub fn priority(&self) -> Result<i32> {
         self.gated(|api| {
             // SAFETY: the stream is live, and the output is a local.
-            Ok(output(|value| unsafe { api.cuStreamGetPriority(self.as_raw(), value) })?)
+            Ok(output(|value| unsafe { api.cuStreamGetPriority(self.handle(), value) })?)
         })
     }
 

@@ -23,6 +23,8 @@ pub(crate) struct StreamShared {
     pub(crate) id: u64,
     pub(crate) context: Context,
     is_owned: bool,
+    /// Set once anyone can have set an attribute. Until then a batch need not ask for them.
+    attributes_may_change: AtomicBool,
     pub(super) gate: Gate<OpenCapture>,
     /// The recordings and captures that this stream is part of.
     pub(crate) open_recordings: AtomicUsize,
@@ -77,6 +79,7 @@ impl StreamShared {
             id: NEXT_ID.fetch_add(1, Ordering::Relaxed),
             context: context.clone(),
             is_owned,
+            attributes_may_change: AtomicBool::new(!is_owned),
             gate: Gate::default(),
             open_recordings: AtomicUsize::new(0),
             is_watched: AtomicBool::new(false),
@@ -122,6 +125,20 @@ impl StreamShared {
 
     pub(crate) fn is_owned(&self) -> bool {
         self.is_owned
+    }
+
+    /// Call this before an attribute is set, or the raw handle is given to other code.
+    #[inline]
+    pub(super) fn let_attributes_change(&self) {
+        if !self.attributes_may_change() {
+            self.attributes_may_change.store(true, Ordering::Relaxed);
+        }
+    }
+
+    /// If not, the stream has had the same attributes since it was made.
+    #[inline]
+    pub(crate) fn attributes_may_change(&self) -> bool {
+        self.attributes_may_change.load(Ordering::Relaxed)
     }
 
     /// Whether no handle is left, so that using this state does not touch the stream.

@@ -8,9 +8,7 @@ use cuda_launch::PlainReason::{
     Attribute, Capturing, FewLaunches, GraphRefused, NewShape, OldDriver, TooManyShapes,
 };
 use cuda_launch::Route::{Built, Plain, Replayed};
-use cuda_launch::{
-    AccessWindow, Batch, Feature, Grid, LaunchConfig, MemoryDomain, Route, Stream, sys,
-};
+use cuda_launch::{AccessWindow, Batch, Feature, Grid, LaunchConfig, MemoryDomain, Route, Stream};
 use cuda_launch_tests::kernels::{declared, load};
 use cuda_launch_tests::{H100, NEWEST, StandIn, eventually, refused};
 use fastrand::Rng;
@@ -468,23 +466,4 @@ fn a_kernel_that_is_looked_up_in_the_closure_replays_with_its_settings() {
     assert_eq!(routes(config).map(Result::unwrap), [Plain(NewShape), Built, Replayed(0)]);
     let kernels = driver.kernels();
     assert_eq!(kernels, vec![kernels[0].clone(); 10]);
-}
-
-#[test]
-fn nodes_have_the_nvlink_hint_that_another_library_set_on_the_stream() {
-    let rig @ Rig { stream, driver, .. } = &rig();
-    let mut batch = Batch::new(stream);
-    assert_eq!([(); 3].map(|()| run(&mut batch, rig, &[one(); 3]))[2], Replayed(0));
-    let id = sys::CUlaunchAttributeID::CU_LAUNCH_ATTRIBUTE_NVLINK_UTIL_CENTRIC_SCHEDULING;
-    let mut value = sys::CUlaunchAttributeValue::default();
-    value.nvlinkUtilCentricScheduling = 1;
-    let api = stream.context().device().driver().api();
-    // SAFETY: the stream is live, and the value is the member that the id names.
-    let set = || unsafe { api.cuStreamSetAttribute(stream.as_raw(), id, &value) };
-    stream.context().with_current(set).unwrap().unwrap();
-    for route in [Plain(NewShape), Built, Replayed(0)] {
-        let report = batch.run(|on| (0..3).try_for_each(|_| record(on, &rig.kernel, one(), ())));
-        let hinted = driver.kernels().iter().filter(|line| line.contains("nvlink")).count();
-        assert_eq!((report.unwrap().route(), hinted), (route, 3));
-    }
 }

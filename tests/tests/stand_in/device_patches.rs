@@ -285,3 +285,31 @@ fn the_table_owes_nothing_to_the_arguments_of_earlier_shapes() {
     step.driver.record();
     step.hand_over(40, 40);
 }
+
+#[test]
+fn a_run_under_other_stream_attributes_leaves_its_changes_to_the_graphs_next_run() {
+    for count in [40, 600] {
+        let mut step = Step::new();
+        step.hand_over(count, count);
+        step.stream.set_priority(-1).unwrap();
+        assert!(!step.change(count, count, 6));
+        step.stream.set_priority(0).unwrap();
+        assert!(step.change(count, count, 6));
+    }
+}
+
+#[test]
+fn captured_runs_do_not_keep_the_device_from_taking_over() {
+    let mut step = Step::new();
+    step.hand_over(40, 40);
+    step.batch = Batch::new(&step.stream);
+    assert!(!step.change(40, 40, 1) && !step.change(40, 40, 2));
+    let Step { batch, kernel, stream, .. } = &mut step;
+    let capture = stream.begin_capture().unwrap();
+    for value in 3..8 {
+        batch.run(|on| (0..40).try_for_each(|_| record(on, kernel, one(), (value,)))).unwrap();
+    }
+    drop(capture.finish().unwrap());
+    step.driver.record();
+    assert!([8, 9, 10].map(|value| step.change(40, 40, value))[2]);
+}

@@ -41,6 +41,7 @@ mod shared;
 mod soundness;
 mod staging;
 mod steps;
+mod stream_attributes;
 mod stream_handles;
 mod support;
 mod temporaries;

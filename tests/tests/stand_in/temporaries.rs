@@ -44,7 +44,9 @@ fn a_block_goes_back_to_the_stream_once_64_runs_have_not_used_it() {
     for (last_use, is_given_back) in [(64, true), (65, false)] {
         let Rig { stream, .. } = &rig();
         let (mut batch, mut address) = (Batch::new(stream), 0);
-        for run in 1..=128 {
+        // Runs are counted from the first that has a temporary, here of another size.
+        batch.run(|on| scratch(on, 1 << 24).map(drop)).unwrap();
+        for run in 2..=128 {
             batch
                 .run(
                     |on| {

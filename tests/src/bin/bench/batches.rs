@@ -159,8 +159,10 @@ pub fn measure(context: &Context) -> Result<Vec<Table>> {
 fn measure_repeats(context: &Context, kernels: usize) -> Result<Table> {
     let work = &new_work(context)?;
     let kernel = &work.borrow().kernel.clone();
-    let batched = |variation: Variation| {
-        let (mut batch, mut run) = (Batch::new(&work.borrow().stream), 0);
+    // The raw ways have taken the handle of `work`'s stream, which most programs never do.
+    let (own, shared) = (&context.new_stream()?, &work.borrow().stream.clone());
+    let batched = |stream, variation: Variation| {
+        let (mut batch, mut run) = (Batch::new(stream), 0);
         Box::new(move || {
             run += 1;
             let launches = std::iter::repeat_n(kernel, kernels);
@@ -179,12 +181,13 @@ fn measure_repeats(context: &Context, kernels: usize) -> Result<Table> {
     };
     let ways: Vec<Way<'_>> = vec![
         ("raw", Box::new(|| work.borrow_mut().raw(PLAIN, kernels))),
-        ("batch, nothing changed", batched(Variation::Nothing)),
-        ("batch, nothing changed, with a priority", batched(Variation::NothingWithPriority)),
+        ("batch, nothing changed", batched(own, Variation::Nothing)),
+        ("batch, nothing changed, after `as_raw`", batched(shared, Variation::Nothing)),
+        ("batch, nothing changed, with a priority", batched(own, Variation::NothingWithPriority)),
         ("graph by hand, nothing changed", by_hand(Variation::Nothing)?),
-        ("batch, every argument changed", batched(Variation::Arguments)),
+        ("batch, every argument changed", batched(own, Variation::Arguments)),
         ("graph by hand, every argument changed", by_hand(Variation::Arguments)?),
-        ("batch, every grid and argument changed", batched(Variation::GridsAndArguments)),
+        ("batch, every grid and argument changed", batched(own, Variation::GridsAndArguments)),
         ("graph by hand, every grid and argument changed", by_hand(Variation::GridsAndArguments)?),
     ];
     compare(

@@ -15,7 +15,8 @@ use crate::work::{self, BLOCK, GRID, Idle};
 
 pub fn measure(context: &Context) -> Result<Vec<Table>> {
     let stream = context.new_stream()?;
-    Ok(vec![products(&stream)?, lanes(&stream)?, loops(&stream)?])
+    // cuBLAS 13 runs one kernel for the smaller product, and two for the larger.
+    Ok(vec![products(&stream, 16)?, products(&stream, 32)?, lanes(&stream)?, loops(&stream)?])
 }
 
 /// A way that runs `step` in a batch of its own, and fails unless that comes to replay.
@@ -41,10 +42,10 @@ fn idle<'a>(on: &mut impl Queue<'a>, kernel: &Idle) -> cuda_launch::Result<()> {
 }
 
 const PRODUCTS: usize = 100;
-const SIDE: usize = 32;
 
 struct Products {
     handle: cublasHandle_t,
+    side: usize,
     matrices: [Buffer<f32>; 3],
     workspace: Buffer<u8>,
     kernel: Idle,
@@ -53,7 +54,7 @@ struct Products {
 impl Products {
     fn step<'a>(&self, on: &mut impl Queue<'a>, is_keyed: bool) -> cuda_launch::Result<()> {
         let [a, b, c] = self.matrices.each_ref().map(|it| it.as_ptr().as_raw() as *mut f32);
-        let (handle, n) = (self.handle, SIDE as i32);
+        let (handle, n) = (self.handle, self.side as i32);
         for index in 0..PRODUCTS {
             // SAFETY: the product goes into the given stream and touches three matrices of this
             // size, and every key stands for the same product.
@@ -91,10 +92,11 @@ impl Products {
     }
 }
 
-fn products(stream: &Stream) -> Result<Table> {
-    let (context, matrix) = (stream.context(), || stream.zeros(SIDE * SIDE));
+fn products(stream: &Stream, side: usize) -> Result<Table> {
+    let (context, matrix) = (stream.context(), || stream.zeros(side * side));
     let products = Products {
         handle: context.with_current(cublas::create_handle)??,
+        side,
         matrices: [matrix()?, matrix()?, matrix()?],
         workspace: stream.zeros(32 << 20)?,
         kernel: work::load(context)?,
@@ -104,7 +106,8 @@ fn products(stream: &Stream) -> Result<Table> {
         batched("batch, keyed", stream, |on| products.step(on, true)),
         batched("batch, not keyed", stream, |on| products.step(on, false)),
     ];
-    compare("200 kernels, half of them cuBLAS products".into(), context, 2 * PRODUCTS, 201, ways)
+    let name = format!("200 calls, half of them cuBLAS products of {side} by {side}");
+    compare(name, context, 2 * PRODUCTS, 201, ways)
 }
 
 fn lanes(stream: &Stream) -> Result<Table> {

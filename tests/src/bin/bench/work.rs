@@ -82,6 +82,7 @@ pub struct Work {
     dynamic: Kernel,
     event: Event,
     raw_event: u64,
+    raw_stream: usize,
     best_block: u32,
     launch: LaunchEx,
 }
@@ -98,7 +99,8 @@ impl Work {
         let best_block = stream.plan(&kernel, &LaunchConfig::new(GRID, Block::best()))?.block().x;
         let event = context.new_event()?;
         let raw_event = event.as_raw().addr() as u64;
-        Ok(Self { stream, kernel, x, y, dynamic, event, raw_event, best_block, launch })
+        let raw_stream = stream.as_raw() as usize;
+        Ok(Self { stream, kernel, x, y, dynamic, event, raw_event, raw_stream, best_block, launch })
     }
 
     pub fn raw(&mut self, kind: usize, count: usize) -> Result<()> {
@@ -137,7 +139,13 @@ impl Work {
             EVENT => &mut [attribute(12, [event.0, event.1])],
             _ => &mut [],
         };
-        let config = raw::config([grid, 1, 1], [block, 1, 1], 0, self.stream.as_raw(), attributes);
+        let config = raw::config(
+            [grid, 1, 1],
+            [block, 1, 1],
+            0,
+            self.raw_stream as sys::CUstream,
+            attributes,
+        );
         let (n, a, x, y) = (N, 2.0f32, self.x.as_ptr(), self.y.as_ptr());
         let mut arguments = [argument(&n), argument(&a), argument(&x), argument(&y)];
         // SAFETY: this is the kernel's signature, and it touches no memory.
