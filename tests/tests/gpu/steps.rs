@@ -112,6 +112,20 @@ fn loops_run_as_graphs_whose_test_waits_for_a_kernel_that_lets_it_start_early() 
     assert_eq!((report.unwrap().route(), stream.download(&turns).unwrap()), (Built, vec![2]));
 }
 
+#[test]
+fn loops_run_as_graphs_that_end_in_a_cluster_or_a_cooperative_launch() {
+    let stream = gpu();
+    let (add, mut flag): (Add, _) = (load(&stream, STIR, "add"), stream.zeros(1).unwrap());
+    for config in [one().cluster(1), one().cooperative()] {
+        let report = Batch::new(&stream).run(|on| {
+            on.fill(&mut flag, 5)?;
+            // SAFETY: the kernel changes one value.
+            on.repeat_while(&mut flag, 9, |on, it| unsafe { on.launch(&add, &config, (it, !0)) })
+        });
+        assert_eq!((report.unwrap().route(), stream.download(&flag).unwrap()), (Built, vec![0]));
+    }
+}
+
 /// Keeps the stream busy for 20 ms.
 fn delay<'a>(on: &mut impl Queue<'a>, linger: &Kernel<(*mut u64, u64)>) -> Result<()> {
     let mut times = on.alloc(2)?;
@@ -247,4 +261,26 @@ fn so_are_those_in_keyed_work_and_in_a_branch_while_the_device_patches_the_launc
         assert_eq!([ours.read().unwrap()[0], theirs.read().unwrap()[0]], [40 * value; 2]);
     }
     assert!(on_device > 20, "{on_device}");
+}
+
+/// Each buffer is freed while the next one lives, or else before the next one is made.
+#[test]
+fn loops_run_as_graphs_whose_copy_goes_to_a_new_buffer_in_each_run() {
+    const LEN: usize = 1 << 20;
+    let stream = gpu();
+    let (mut flag, mut source) = (stream.upload(&[1]).unwrap(), stream.zeros::<u32>(LEN).unwrap());
+    let (mut batch, mut earlier) = (Batch::new(&stream), None);
+    for value in 0..20 {
+        let mut host = stream.context().pinned::<u32>(LEN).unwrap();
+        for repeat in 0..2 {
+            let report = batch.run(|on| {
+                on.fill(&mut source, 2 * value + repeat)?;
+                on.repeat_while(&mut flag, 2, |on, _| on.copy(&source, &mut host))
+            });
+            assert!(matches!(report.unwrap().route(), Built | Replayed(_)));
+            assert_eq!(host.read().unwrap()[LEN - 1], 2 * value + repeat);
+            drop(earlier.take());
+        }
+        earlier = (value < 10).then_some(host);
+    }
 }
