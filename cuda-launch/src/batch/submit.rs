@@ -90,7 +90,7 @@ impl History {
             Outcome::Stale(error) => Some(error),
             Outcome::Unsuited => None,
         };
-        self.fresh.copy_start(&graph.recording, graph.recording.end());
+        self.fresh = graph.recording.duplicate();
         let reason = stale.map_or(PlainReason::Capturing, |error| {
             self.cache.discard(index, error);
             PlainReason::GraphRefused

@@ -107,6 +107,25 @@ fn each_refused_shape_keeps_its_own_reason() {
 }
 
 #[test]
+fn so_does_a_loop_that_was_not_patched_on_a_stream_with_a_priority() {
+    let Rig { stream, kernel, driver } = &rig();
+    driver.tell("device runtime");
+    let stream = stream.context().new_stream_with_priority(-1).unwrap();
+    let (mut flag, mut batch) = (stream.zeros(1).unwrap(), Batch::new(&stream));
+    let mut explain = |blocks| {
+        let run = batch.run(|on| {
+            record(on, kernel, LaunchConfig::new(blocks, 1), ())?;
+            on.repeat_while(&mut flag, 3, |on, flag| on.fill_zero(flag))
+        });
+        run.map(|_| batch.explain().unwrap().to_string()).unwrap()
+    };
+    explain(1);
+    driver.tell("fail cuGraphExecKernelNodeSetParams 1 0");
+    let text = explain(2);
+    assert!(text.contains("cuGraphExecKernelNodeSetParams"), "{text}");
+}
+
+#[test]
 fn the_picture_has_branches_pdl_and_bodies() {
     let Rig { stream, kernel, .. } = &rig();
     let (mut flag, mut batch) = (stream.zeros(1).unwrap(), Batch::new(stream));
