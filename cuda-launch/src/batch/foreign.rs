@@ -7,10 +7,12 @@ use std::hash::{BuildHasher, Hash, RandomState};
 use std::sync::{Arc, OnceLock};
 
 use super::foreign_nodes::ForeignNodes;
-use crate::config::{Attributes, Handle};
+use super::inherited::Inherited;
+use crate::config::Handle;
 use crate::context::{Context, RecordingGuard};
 use crate::driver::{LogPosition, explain_failure, output};
 use crate::error::{Result, error};
+use crate::launch::marshal;
 use crate::stream::{Executable, ForeignResult, NON_BLOCKING, Stream, Template, foreign_failure};
 use crate::sys;
 
@@ -48,8 +50,11 @@ pub(super) struct ForeignCaptures {
     attributes_from_run: u64,
     by_hash: HashMap<u64, Vec<Keyed>>,
     hasher: RandomState,
+    inherited: Inherited,
+    /// The stream's attributes, which keyed work took at its capture, and the run that last read them.
+    keyed_with: Option<(Vec<[u64; 9]>, u64)>,
     /// For [`ForeignNodes::read`].
-    unknown_to_nodes: Attributes,
+    no_preferred_cluster: bool,
     next_id: u64,
     run: u64,
 }
@@ -83,6 +88,9 @@ impl ForeignCaptures {
         key: K,
         enqueue: impl FnOnce(sys::CUstream) -> ForeignResult,
     ) -> Result<Arc<ForeignWork>> {
+        if stream.0.shared.attributes_may_change() {
+            self.forget_keys_if_attributes_changed(stream)?;
+        }
         let (hash, last_run) = (self.hasher.hash_one(&key), self.run);
         let now = stream.context().device().driver().address_log().end();
         if let Some(same_hash) = self.by_hash.get_mut(&hash) {
@@ -98,6 +106,20 @@ impl ForeignCaptures {
         let keyed = Keyed { key: Box::new(key), work: work.clone(), last_run, captured_at: now };
         self.by_hash.entry(hash).or_default().push(keyed);
         Ok(work)
+    }
+
+    fn forget_keys_if_attributes_changed(&mut self, stream: &Stream) -> Result<()> {
+        if self.keyed_with.as_ref().is_some_and(|(_, run)| *run == self.run) {
+            return Ok(());
+        }
+        let mut found = Vec::new();
+        stream.gated(|api| self.inherited.read(api, stream, &mut found))?;
+        let found = Vec::from_iter(found.iter().map(marshal::words));
+        if self.keyed_with.as_ref().is_none_or(|(known, _)| *known != found) {
+            self.by_hash.clear();
+        }
+        self.keyed_with = Some((found, self.run));
+        Ok(())
     }
 
     pub(super) fn capture(
@@ -129,7 +151,7 @@ impl ForeignCaptures {
         self.next_id += 1;
         let (id, graph) = (self.next_id, Arc::new(graph));
         let nodes =
-            context.enter(|_| ForeignNodes::read(&graph, id, &mut self.unknown_to_nodes))?;
+            context.enter(|_| ForeignNodes::read(&graph, id, &mut self.no_preferred_cluster))?;
         Ok(Arc::new(ForeignWork { id, graph, nodes, executable: OnceLock::new() }))
     }
 

@@ -8,7 +8,7 @@
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::ptr;
 
-use crate::config::{Attribute, Attributes};
+use crate::config::Attribute;
 use crate::driver::{UNKNOWN_QUERY, none_if, output};
 use crate::error::Result;
 use crate::launch::marshal;
@@ -33,9 +33,9 @@ pub(super) struct ForeignNodes {
 impl ForeignNodes {
     /// `id` differs from that of any other graph that this one is compared with.
     ///
-    /// `unknown` collects the attributes that the driver keeps for no node. It takes over a
-    /// microsecond to say so, and is therefore asked only once.
-    pub(super) fn read(graph: &Template, id: u64, unknown: &mut Attributes) -> Result<Self> {
+    /// `no_preferred` is set once the driver has said that a node has no preferred cluster, as
+    /// driver 580 does for all. It takes over a microsecond to say so, and is not asked again.
+    pub(super) fn read(graph: &Template, id: u64, no_preferred: &mut bool) -> Result<Self> {
         let (mut count, device) = (graph.node_count()?, graph.context().device());
         if count == 0 {
             return Ok(Self::default());
@@ -54,14 +54,17 @@ impl ForeignNodes {
                 match kind {
                     Type::CU_GRAPH_NODE_TYPE_KERNEL => {
                         for attribute in DECISIVE {
-                            if unknown.has(attribute) || !device.supports(attribute.feature()) {
+                            let is_preferred = attribute == Attribute::PreferredCluster;
+                            if (is_preferred && *no_preferred)
+                                || !device.supports(attribute.feature())
+                            {
                                 continue;
                             }
                             let id = attribute.row().id;
                             let value =
                                 output(|it| api.cuGraphKernelNodeGetAttribute(node, id, it));
                             let Some(value) = none_if(UNKNOWN_QUERY, value)? else {
-                                *unknown = unknown.with(attribute);
+                                *no_preferred |= is_preferred;
                                 continue;
                             };
                             let found = sys::CUlaunchAttribute { id, value, ..Default::default() };

@@ -174,6 +174,9 @@ impl Stream {
     }
 
     /// The driver's handle.
+    ///
+    /// Its holder can set the stream's attributes. So from this call on, a batch reads them at each
+    /// run, which takes about 0.3 µs.
     #[inline]
     pub fn as_raw(&self) -> sys::CUstream {
         self.0.shared.let_attributes_change();

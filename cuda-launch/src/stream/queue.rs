@@ -171,7 +171,8 @@ pub trait Queue<'env>: sealed::Queue<'env> {
     }
 
     /// Has another library enqueue work, in order with the rest. `enqueue` gets a raw stream, with
-    /// the context current. In a batch that stream is one of ours, which is being captured.
+    /// the context current. In a batch that stream is one of ours, which is being captured. It has
+    /// the attributes of the batch's stream, and any that `enqueue` sets do not reach that stream.
     ///
     /// Work that allocates in that stream keeps the batch from using a graph. cuBLAS does so unless
     /// `cublasSetWorkspace` is called after each `cublasSetStream`.
@@ -208,8 +209,9 @@ pub trait Queue<'env>: sealed::Queue<'env> {
     ) -> Result<()>;
 
     /// As [`foreign`](Self::foreign), but a batch calls `enqueue` only the first time that it sees
-    /// `key`, and then repeats what it captured. It may forget a key after 64 runs without it,
-    /// and the key of work that copies or fills whenever this crate frees or borrows memory.
+    /// `key`, and then repeats what it captured. It may forget a key after 64 runs without it or
+    /// when the stream's attributes change, and the key of work that copies or fills whenever this
+    /// crate frees or borrows memory.
     ///
     /// # Errors
     ///

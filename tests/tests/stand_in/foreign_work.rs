@@ -154,6 +154,19 @@ fn work_of_another_length_or_with_another_cluster_is_a_new_shape() {
 }
 
 #[test]
+fn clusters_are_still_compared_after_the_driver_has_refused_to_tell_one() {
+    let rig = &rig();
+    let mut batch = Batch::new(&rig.stream);
+    let mut run = |config| around(rig, &mut batch, None, |raw| theirs(rig, raw, config)).unwrap();
+    for _ in 0..2 {
+        rig.driver.tell("fail cuGraphKernelNodeGetAttribute 1 0");
+        run(blocks(4));
+    }
+    let routes = [2, 2, 4].map(|size| run(blocks(4).cluster(size)));
+    assert_eq!(routes, [Plain(NewShape), Built, Plain(NewShape)]);
+}
+
+#[test]
 fn work_that_the_driver_will_not_put_into_a_graph_runs_once_in_its_place() {
     let rig = &rig();
     for (call, earlier_runs) in
@@ -184,12 +197,16 @@ fn work_that_cannot_run_by_itself_either_fails_before_anything_is_enqueued() {
 #[test]
 fn foreign_kernels_take_the_attributes_that_the_batchs_stream_has_in_that_run() {
     let rig = &rig();
-    let mut batch = Batch::new(&rig.stream);
-    for bytes in [64, 128] {
-        rig.stream.set_access_window(Some(AccessWindow::new(0x1000, bytes))).unwrap();
-        around(rig, &mut batch, None, |raw| theirs(rig, raw, blocks(2))).unwrap();
-        let kernels = rig.driver.kernels();
-        assert!(kernels[1].contains(&format!("window=0x1000,{bytes},")), "{kernels:?}");
+    for key in [None, Some(0)] {
+        let (mut batch, mut captures) = (Batch::new(&rig.stream), 0);
+        for bytes in [64, 64, 64, 128, 128, 128, 64] {
+            rig.stream.set_access_window(Some(AccessWindow::new(0x1000, bytes))).unwrap();
+            let work = |raw| theirs(rig, raw, blocks(2)).map(|()| captures += 1);
+            around(rig, &mut batch, key, work).unwrap();
+            let kernels = rig.driver.kernels();
+            assert!(kernels[1].contains(&format!("window=0x1000,{bytes},")), "{kernels:?}");
+        }
+        assert_eq!(captures, if key.is_some() { 3 } else { 7 });
     }
 }
 
