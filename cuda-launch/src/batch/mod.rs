@@ -177,6 +177,9 @@ impl Batch {
     /// If the closure returns an error, or any operation in it was refused. Then, as after a panic,
     /// nothing is enqueued and the batch stays usable. If the driver itself refuses one of several
     /// operations that go one by one, the error says how many went before it.
+    ///
+    /// A run with temporaries, uploads, waits, loops or foreign work is also refused if another
+    /// thread begins to capture its stream, or an event that it waits for, while the closure runs.
     #[track_caller]
     pub fn run<'env>(
         &'env mut self,

@@ -65,17 +65,33 @@ pub(super) struct RunParts<'r> {
 /// Whether a run's stream is being captured. It is asked for when first needed: a run of nothing but
 /// launches then asks as it is submitted, when the context is current anyway.
 #[derive(Default)]
-pub(super) struct CaptureStatus(Option<bool>);
+pub(super) struct CaptureStatus {
+    answer: Option<bool>,
+    /// Whether an operation was recorded one way or another because of the answer.
+    is_relied_on: bool,
+}
 
 impl CaptureStatus {
     #[inline]
     pub(super) fn is_captured(&mut self, stream: &Stream) -> Result<bool> {
-        self.0.map_or_else(|| Ok(*self.0.insert(stream.is_capturing()?)), Ok)
+        self.answer.map_or_else(|| Ok(*self.answer.insert(stream.is_capturing()?)), Ok)
+    }
+
+    /// As [`is_captured`](Self::is_captured), for an operation that depends on it.
+    #[inline]
+    fn rely_on(&mut self, stream: &Stream) -> Result<bool> {
+        self.is_relied_on = true;
+        self.is_captured(stream)
+    }
+
+    /// Whether the run has operations that a capture must not get, such as uploads.
+    pub(super) fn rules_out_capture(&self) -> bool {
+        self.is_relied_on && self.answer == Some(false)
     }
 
     /// Whether the run has asked, and has found a capture.
     pub(super) fn is_known_capture(&self) -> bool {
-        self.0 == Some(true)
+        self.answer == Some(true)
     }
 }
 
@@ -277,11 +293,7 @@ impl<'r, 'env> Recorder<'r, 'env> {
     }
 
     fn check_uncaptured(&mut self, what: &str) -> Result<()> {
-        if self.run.capture.is_captured(self.stream)? {
-            Err(cannot_be_captured(what))
-        } else {
-            Ok(())
-        }
+        if self.run.capture.rely_on(self.stream)? { Err(cannot_be_captured(what)) } else { Ok(()) }
     }
 }
 
@@ -307,7 +319,7 @@ impl<'env> SealedQueue<'env> for Recorder<'_, 'env> {
             Operation::Record(event) => (Step::Record(event.clone()), [0; 3]),
             // The graph of that capture would not keep this run's uploads and temporaries.
             Operation::Wait(event)
-                if !self.run.capture.is_captured(self.stream)? && event.is_captured()? =>
+                if !self.run.capture.rely_on(self.stream)? && event.is_captured()? =>
             {
                 return Err(error!(
                     Capture,
@@ -365,7 +377,7 @@ impl<'env> Queue<'env> for Recorder<'_, 'env> {
     #[inline]
     fn alloc<T: Plain>(&mut self, len: usize) -> Result<Buffer<T>> {
         // The capture's graph must keep its temporaries, so it cannot have the batch's.
-        match self.run.capture.is_captured(self.stream)? {
+        match self.run.capture.rely_on(self.stream)? {
             true => self.stream.alloc(len),
             false => Buffer::temporary(self.run.memory.temporaries, len),
         }

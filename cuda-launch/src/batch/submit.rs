@@ -9,7 +9,7 @@ use super::step::Step;
 use super::{History, PlainReason, Report, Route};
 use crate::config::{Attribute, Feature};
 use crate::debug;
-use crate::error::Result;
+use crate::error::{Result, error};
 use crate::stream::Stream;
 use crate::sys::{Api, CUlaunchAttribute};
 
@@ -23,11 +23,39 @@ pub(super) struct RecordedRun {
     pub(super) capture: CaptureStatus,
 }
 
+/// What has become of the attempt to launch a run as a graph.
+enum Attempt {
+    Launched(Report),
+    /// Nothing was enqueued, and the run is in the fresh recording.
+    NoGraph(PlainReason),
+}
+
 impl History {
     /// # Safety
     ///
     /// Each operation of the run meets the contract of `Stream::enqueue`.
     pub(super) unsafe fn submit(&mut self, stream: &Stream, run: RecordedRun) -> Result<Report> {
+        let rules_out_capture = run.capture.rules_out_capture();
+        // SAFETY: the caller vouches for the operations.
+        let reason = match unsafe { self.launch_as_graph(stream, run)? } {
+            Attempt::Launched(report) => return Ok(report),
+            Attempt::NoGraph(reason) => reason,
+        };
+        if rules_out_capture && would_be_captured(stream, &self.fresh)? {
+            return Err(error!(
+                Capture,
+                "another thread began to capture the batch's stream, or an event that it waits for, \
+                 while the closure ran; nothing was enqueued, so run the batch again"
+            ));
+        }
+        // SAFETY: the caller vouches for the operations.
+        unsafe { self.submit_plainly(stream, reason) }
+    }
+
+    /// # Safety
+    ///
+    /// As for [`History::submit`].
+    unsafe fn launch_as_graph(&mut self, stream: &Stream, run: RecordedRun) -> Result<Attempt> {
         let Self { cache, fresh, inherited, .. } = self;
         if let Some((index, cursor)) = run.followed
             && let Some(graph) = cache.get(index)
@@ -43,11 +71,9 @@ impl History {
                     Ok(same_attributes(&fresh.inherited, expected))
                 };
                 // SAFETY: the caller vouches for the operations, and the graph's recording is this run.
-                unsafe {
-                    match graph.run(stream, has_attributes)? {
-                        Outcome::Unsuited => {}
-                        outcome => return self.conclude(stream, (index, false), outcome),
-                    }
+                match unsafe { graph.run(stream, has_attributes)? } {
+                    Outcome::Unsuited => {}
+                    outcome => return self.conclude(stream, (index, false), outcome),
                 }
             }
             fresh.copy_start(&graph.recording, cursor);
@@ -55,27 +81,20 @@ impl History {
         let (index, is_new) = match self.find_graph(stream, run.capture)? {
             GraphChoice::Reuse(index) => (index, false),
             GraphChoice::Built(index) => (index, true),
-            // SAFETY: the caller vouches for the operations.
-            GraphChoice::NoGraph(reason) => return unsafe { self.submit_plainly(stream, reason) },
+            GraphChoice::NoGraph(reason) => return Ok(Attempt::NoGraph(reason)),
         };
         // SAFETY: the caller vouches for the operations, and the graph's recording is this run.
-        unsafe {
-            let outcome = self.cache.graph(index).run(stream, |_, _| Ok(true))?;
-            self.conclude(stream, (index, is_new), outcome)
-        }
+        let outcome = unsafe { self.cache.graph(index).run(stream, |_, _| Ok(true))? };
+        self.conclude(stream, (index, is_new), outcome)
     }
 
-    /// Reports a run that the graph at `index` has launched, or else enqueues it one by one.
-    ///
-    /// # Safety
-    ///
-    /// As for [`History::submit`], and that graph's recording is the run.
-    unsafe fn conclude(
+    /// Reports a run that the graph at `index` has launched, or else takes it from that graph.
+    fn conclude(
         &mut self,
         stream: &Stream,
         (index, is_new): (usize, bool),
         outcome: Outcome,
-    ) -> Result<Report> {
+    ) -> Result<Attempt> {
         let graph = self.cache.choose(index);
         let stale = match outcome {
             Outcome::Launched { patched, on_device } => {
@@ -84,7 +103,8 @@ impl History {
                 }
                 let route = if is_new { Route::Built } else { Route::Replayed(patched) };
                 self.last_graph = Some(index);
-                return Ok(Report { route, patched_on_device: on_device, ..graph.counts });
+                let report = Report { route, patched_on_device: on_device, ..graph.counts };
+                return Ok(Attempt::Launched(report));
             }
             Outcome::Stale(error) if error.is_fault() => return Err(error),
             Outcome::Stale(error) => Some(error),
@@ -95,8 +115,7 @@ impl History {
             self.cache.discard(index, error);
             PlainReason::GraphRefused
         });
-        // SAFETY: the caller vouches for the operations.
-        unsafe { self.submit_plainly(stream, reason) }
+        Ok(Attempt::NoGraph(reason))
     }
 
     /// # Safety
@@ -174,4 +193,16 @@ fn has_awkward_events(recording: &Recording) -> bool {
         }
     }
     recorded.iter().any(|event| awaited.contains(event))
+}
+
+/// Whether operations that go one by one would end up in a capture.
+fn would_be_captured(stream: &Stream, recording: &Recording) -> Result<bool> {
+    for step in recording.steps() {
+        if let Step::Wait(event) = step
+            && event.is_captured()?
+        {
+            return Ok(true);
+        }
+    }
+    stream.is_capturing()
 }

@@ -1,8 +1,8 @@
 //! Unusual sequences of safe calls, which must spoil no capture and free nothing that is in use.
 
 use std::pin::pin;
-use std::sync::Arc;
 use std::sync::mpsc::{Sender, channel};
+use std::sync::{Arc, Barrier};
 use std::task::{Context, Wake, Waker};
 use std::time::Duration;
 
@@ -160,6 +160,45 @@ fn a_run_cannot_take_its_temporaries_into_a_capture_by_waiting_for_an_event() {
     let run = batch.run(|on| on.wait(&event).and(on.upload_into(&[7], &mut result)));
     capture.finish().unwrap();
     refused(run, Capture, &["before `Batch::run`"]);
+}
+
+#[test]
+fn nor_into_one_that_another_thread_begins_while_the_closure_runs() {
+    let Rig { stream, driver, .. } = &rig();
+    let (side, event) =
+        (stream.context().new_stream().unwrap(), stream.context().new_event().unwrap());
+    let mut result = stream.zeros::<u32>(1).unwrap();
+    // Without a graph and with one, and by way of the event and of the batch's own stream.
+    for (earlier_runs, captured) in [(0, &side), (0, stream), (3, &side), (3, stream)] {
+        let mut batch = Batch::new(stream);
+        let mut run = |meanwhile: &dyn Fn()| {
+            batch.run(|on| {
+                on.wait(&event)?;
+                let values = on.alloc_from(&[7])?;
+                on.copy(&values, &mut result).map(|()| meanwhile())
+            })
+        };
+        (0..earlier_runs).for_each(|_| _ = run(&|| ()).unwrap());
+        let turns = Barrier::new(2);
+        let next_turn = || _ = turns.wait();
+        let outcome = std::thread::scope(|scope| {
+            scope.spawn(|| {
+                next_turn();
+                let capture = captured.begin_capture().unwrap();
+                captured.record(&event).unwrap();
+                (0..2).for_each(|_| next_turn());
+                capture.finish().unwrap();
+            });
+            driver.record();
+            let outcome = run(&|| (0..2).for_each(|_| next_turn()));
+            next_turn();
+            outcome
+        });
+        refused(outcome, Capture, &["another thread began", "nothing was enqueued"]);
+        assert!(driver.lines("cuMemcpy").is_empty());
+        side.record(&event).unwrap();
+        run(&|| ()).unwrap();
+    }
 }
 
 #[test]

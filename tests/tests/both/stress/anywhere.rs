@@ -58,7 +58,12 @@ impl Worker<'_> {
                 (0..3).try_for_each(|_| {
                     let run = batch.run(|on| {
                         (0..6).try_for_each(|_| on.copy(&constant.device, &mut out))?;
-                        on.record(&event)
+                        if value % 2 == 0 {
+                            return on.record(&event);
+                        }
+                        on.wait(&event)?;
+                        let temporary = on.alloc_from(&[value; LEN])?;
+                        on.copy(&temporary, &mut out)
                     });
                     run.map(drop)
                 })
