@@ -9,7 +9,7 @@ use cuda_launch::sys::{self, CUlaunchConfig, CUresult, Library};
 use cuda_launch::{AccessWindow, AnyArg, Block, Buffer, Event, Kernel, LaunchConfig, Stream};
 use cuda_launch_tests::raw::{self, argument, attribute};
 
-pub const KINDS: [&str; 9] = [
+pub const KINDS: [&str; 10] = [
     "plain",
     "cluster",
     "PDL",
@@ -18,7 +18,8 @@ pub const KINDS: [&str; 9] = [
     "carveout and window",
     "completion event",
     "`Block::best`",
-    "dynamic arguments",
+    "dynamic, with a tuple",
+    "dynamic, with a list",
 ];
 pub const PLAIN: usize = 0;
 const CLUSTER: usize = 1;
@@ -28,7 +29,8 @@ const PRIORITY: usize = 4;
 const CACHES: usize = 5;
 const EVENT: usize = 6;
 const BEST_BLOCK: usize = 7;
-const DYNAMIC: usize = 8;
+const DYNAMIC_TUPLE: usize = 8;
+const DYNAMIC_LIST: usize = 9;
 
 pub const GRID: u32 = 2;
 pub const BLOCK: u32 = 32;
@@ -55,7 +57,8 @@ macro_rules! of_kind {
             5 => $work.$method::<5>($count),
             6 => $work.$method::<6>($count),
             7 => $work.$method::<7>($count),
-            _ => $work.$method::<8>($count),
+            8 => $work.$method::<8>($count),
+            _ => $work.$method::<9>($count),
         }
     };
 }
@@ -170,7 +173,14 @@ impl Work {
                 BEST_BLOCK => LaunchConfig::new(grid, Block::best()),
                 _ => config,
             };
-            if KIND == DYNAMIC {
+            if KIND == DYNAMIC_TUPLE {
+                // SAFETY: as for the raw launch.
+                unsafe {
+                    self.stream.launch(&self.dynamic, &config, (N, 2f32, &self.x, &mut self.y))?
+                };
+                continue;
+            }
+            if KIND == DYNAMIC_LIST {
                 let arguments =
                     [AnyArg::value(N), AnyArg::value(2f32), (&self.x).into(), (&mut self.y).into()];
                 // SAFETY: as for the raw launch.
