@@ -1,8 +1,9 @@
 #!/bin/sh
 # The `run` of a GPU bundle.
-#   run             all tests, all examples, and the histogram of three files
-#   run --sanitize  the tests and examples under compute-sanitizer
-#   run FILTER...   only the tests that match
+#   run                       all tests, all examples, and the histogram of three files
+#   run FILTER...             only the tests that match
+#   run --sanitize            the tests and examples under compute-sanitizer
+#   run --sanitize FILTER...  only the tests that match, under it
 # The tests of foreign kernels need nvcc and Python with Triton, and one example needs NVRTC.
 # LARGE_FILE names a file of 100 MB or more; the default is the first one found.
 set -u
@@ -19,9 +20,13 @@ if [ "${1-}" = --sanitize ]; then
     under="compute-sanitizer --error-exitcode 1 --report-api-errors no --target-processes application-only"
     # Kernels run one at a time there, and far more slowly. A graph with a loop can fault under the
     # tool, also in a C program, so the tests that have one are left out.
-    step "$here/tests" --test-threads 1 \
+    # So are the descriptions, which load thousands of kernels and launch none.
+    shift
+    step "$here/tests" --test-threads 1 "$@" \
         --skip overlap --skip side_by_side --skip in_flight --skip soak:: --skip sweep:: \
-        --skip nested_loops --skip loops_run_as_graphs --skip the_device_takes_over
+        --skip nested_loops --skip loops_run_as_graphs --skip the_device_takes_over \
+        --skip descriptions::
+    [ $# = 0 ] || exit $failed
 elif [ $# -gt 0 ]; then
     exec "$here/tests" --test-threads 1 "$@"
 else
