@@ -44,6 +44,7 @@ fn a_wrong_count_or_size_is_refused_with_its_index() {
             3,
             (4, 3),
         ),
+        (launch(&stream, &dynamic, one(), &[AnyArg::value(1u32)][..]), ArgumentCount, 1, (1, 3)),
         (stream.check(&dynamic, &one(), (1u8, 2f32, 3u64)).map(drop), ArgumentSize, 0, (1, 4)),
     ] {
         let error = refused(result, kind, &["kernel `k`"]);

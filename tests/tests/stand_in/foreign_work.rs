@@ -140,9 +140,14 @@ fn work_of_another_length_or_with_another_cluster_is_a_new_shape() {
     let rig = &rig();
     let mut batch = Batch::new(&rig.stream);
     let four = blocks(4);
-    for configs in
-        [&[four][..], &[four; 2], &[four.cluster(2)], &[four.cluster(4)], &[four.cooperative()]]
-    {
+    for configs in [
+        &[four][..],
+        &[four; 2],
+        &[four.cluster(2)],
+        &[four.cluster(2).preferred_cluster(4)],
+        &[four.cluster(4)],
+        &[four.cooperative()],
+    ] {
         let routes = [(); 3].map(|()| {
             let work = |raw| configs.iter().try_for_each(|&config| theirs(rig, raw, config));
             let route = around(rig, &mut batch, None, work).unwrap();

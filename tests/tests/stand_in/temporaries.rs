@@ -29,6 +29,16 @@ fn a_dropped_batch_gives_them_back_to_its_stream() {
 }
 
 #[test]
+fn one_that_is_made_inside_a_capture_stays_with_the_captures_graph() {
+    let Rig { stream, .. } = &rig();
+    let (mut batch, capture) = (Batch::new(stream), stream.begin_capture().unwrap());
+    batch.run(|on| scratch(on, MIB).map(drop)).unwrap();
+    let _graph = capture.finish().unwrap();
+    drop(batch);
+    assert_eq!(stream.context().pool().used_bytes(), MIB);
+}
+
+#[test]
 fn at_most_a_fifth_of_a_block_is_wasted() {
     let Rig { stream, .. } = &rig();
     let pool = stream.context().pool();
