@@ -42,6 +42,7 @@ fi
 for example in "$here"/examples/*; do
     case $example in
         */inspect) ;; # It needs a file and no GPU, and `cargo test` runs it.
+        */probe) [ -n "$under" ] || step "$example" ;; # The tool fails a program that skips `cuInit`.
         *) step "$example" ;;
     esac
 done
