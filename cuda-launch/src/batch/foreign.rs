@@ -55,6 +55,11 @@ pub(super) struct ForeignCaptures {
     keyed_with: Option<(Vec<[u64; 9]>, u64)>,
     /// For [`ForeignNodes::read`].
     no_preferred_cluster: bool,
+    /// The work without a key that this run has captured.
+    unkeyed: Vec<Arc<ForeignWork>>,
+    /// That of the run before. Destroying its graphs takes time, so it is kept until the device has
+    /// this run to work on.
+    replaced: Vec<Arc<ForeignWork>>,
     next_id: u64,
     run: u64,
 }
@@ -74,12 +79,27 @@ struct PrivateStream {
 impl ForeignCaptures {
     pub(super) fn begin_run(&mut self) {
         self.run += 1;
+        // There is something to drop only after a run that failed.
+        self.drop_replaced();
+        std::mem::swap(&mut self.unkeyed, &mut self.replaced);
         if self.run.is_multiple_of(IDLE_RUNS) {
             self.by_hash.retain(|_, keys| {
                 keys.retain(|keyed| self.run - keyed.last_run <= IDLE_RUNS);
                 !keys.is_empty()
             });
         }
+    }
+
+    pub(super) fn drop_replaced(&mut self) {
+        self.replaced.clear();
+    }
+
+    pub(super) fn capture_anew(
+        &mut self,
+        stream: &Stream,
+        enqueue: impl FnOnce(sys::CUstream) -> ForeignResult,
+    ) -> Result<Arc<ForeignWork>> {
+        self.capture(stream, enqueue).inspect(|work| self.unkeyed.push(work.clone()))
     }
 
     pub(super) fn capture_once<K: Hash + Eq + Send + Sync + 'static>(
@@ -122,7 +142,7 @@ impl ForeignCaptures {
         Ok(())
     }
 
-    pub(super) fn capture(
+    fn capture(
         &mut self,
         stream: &Stream,
         enqueue: impl FnOnce(sys::CUstream) -> ForeignResult,

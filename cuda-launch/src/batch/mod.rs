@@ -231,7 +231,9 @@ impl Batch {
         let report = stream.context().enter(|_| {
             // SAFETY: each operation came with its contract. `run`, the recording and cudarc's
             // guards keep what the operations name.
-            unsafe { history.submit(stream, RecordedRun { followed, capture }) }
+            let report = unsafe { history.submit(stream, RecordedRun { followed, capture }) };
+            foreign.drop_replaced();
+            report
         })?;
         history.last_report = Some(report);
         stream.log_run(label, &report);

@@ -387,7 +387,7 @@ impl<'env> Queue<'env> for Recorder<'_, 'env> {
         &mut self,
         enqueue: impl FnOnce(sys::CUstream) -> ForeignResult,
     ) -> Result<()> {
-        self.write_foreign(|captures, stream| captures.capture(stream, enqueue))
+        self.write_foreign(|captures, stream| captures.capture_anew(stream, enqueue))
     }
 
     unsafe fn foreign_keyed<K: Hash + Eq + Send + Sync + 'static>(

@@ -228,6 +228,33 @@ fn a_batch_makes_one_stream_for_foreign_work_and_destroys_it() {
 }
 
 #[test]
+fn the_last_runs_capture_is_destroyed_after_the_launch_and_failed_runs_pile_none_up() {
+    let rig = &rig();
+    let mut batch = Batch::new(&rig.stream);
+    let work = |raw| theirs(rig, raw, blocks(2));
+    for _ in 0..6 {
+        rig.driver.record();
+        around(rig, &mut batch, None, work).unwrap();
+    }
+    let calls = rig.driver.record();
+    let first = |name| calls.iter().position(|call| call.starts_with(name)).unwrap();
+    assert!(first("cuGraphLaunch") < first("cuGraphDestroy"), "{calls:?}");
+
+    let graphs = rig.driver.count("graph");
+    for _ in 0..10 {
+        let failed = batch.run(|on| {
+            record(on, &rig.kernel, blocks(1), ())?;
+            // SAFETY: the stand-in runs no kernel.
+            unsafe { on.foreign(work).and_then(|()| on.foreign(|_| Err("no".into()))) }
+        });
+        refused(failed, Foreign, &[]);
+        assert_eq!(rig.driver.count("graph"), graphs + 1);
+    }
+    around(rig, &mut batch, None, work).unwrap();
+    assert_eq!(rig.driver.count("graph"), graphs);
+}
+
+#[test]
 fn work_that_enqueues_nothing_is_no_operation() {
     let rig = &rig();
     // SAFETY: the closure does nothing.
