@@ -95,17 +95,18 @@ impl CachedPlan {
         let cluster = self.cluster;
         let left_out = config.optional & self.left_out;
         let attributes = config.attributes.minus(left_out);
-        let step = match cluster.x {
-            0 => Dim3::ONE,
-            _ if attributes.has(Attribute::PreferredCluster) => config.preferred_cluster,
-            _ => cluster,
-        };
         let resident = u64::from(self.resident);
-        let blocks =
-            grid::fit(grid::in_blocks(config.grid, block, cluster, step, resident), max_grid)?;
-        if cluster.x != 0 && !grid::divides(step, blocks)
-            || attributes.has(Attribute::Cooperative) && blocks.volume() > resident
-        {
+        // Most launches have no cluster, and in a branch of their own they do not decode one.
+        let blocks = if cluster.x == 0 {
+            let blocks = grid::in_blocks(config.grid, block, Dim3::ZERO, Dim3::ONE, resident);
+            grid::fit(blocks, max_grid)?
+        } else {
+            let is_preferred = attributes.has(Attribute::PreferredCluster);
+            let step = if is_preferred { config.preferred_cluster } else { cluster };
+            let blocks = grid::in_blocks(config.grid, block, cluster, step, resident);
+            grid::fit(blocks, max_grid).filter(|&blocks| grid::divides(step, blocks))?
+        };
+        if attributes.has(Attribute::Cooperative) && blocks.volume() > resident {
             return None;
         }
         let shared = config.shared_bytes(block.volume()) as u32;
