@@ -6,13 +6,15 @@ use std::mem::MaybeUninit;
 use std::sync::Arc;
 use std::{fmt, ptr};
 
-use super::room::Room;
+use super::room::{ON_STACK, Room};
 use super::values::Plain;
 use super::{ArgSink, Dynamic, sealed};
+use crate::code::Parameter;
 use crate::error::Result;
 use crate::kernel::FunctionState;
 use crate::launch::check::{ArgumentType, check_signature};
-use crate::memory::{Access, Buffer, MemoryUser, Slice, SliceMut, TensorMap};
+use crate::limits::KernelLimits;
+use crate::memory::{Access, Buffer, MemoryArgument, MemoryUser, Slice, SliceMut, TensorMap};
 use crate::stream::Arguments;
 
 /// One argument of any type. A reference to a slice, array or `Vec` of them launches
@@ -31,87 +33,72 @@ use crate::stream::Arguments;
 /// # Ok::<(), cuda_launch::Error>(())
 /// ```
 #[derive(Clone)]
-pub struct AnyArg<'a> {
-    bytes: Bytes<'a>,
-    argument_type: ArgumentType,
-    memory: Option<Memory<'a>>,
-}
+pub struct AnyArg<'a>(Content<'a>);
 
-/// What an argument points to.
-#[derive(Clone, Copy)]
-enum Memory<'a> {
-    Slice(Slice<'a, u8>, Access),
-    TensorMap(&'a TensorMap),
-}
-
+/// A tag of its own is quicker to read than one that the compiler hides in a field.
 #[derive(Clone)]
-enum Bytes<'a> {
-    Inline(MaybeUninit<u128>),
-    Shared(Arc<dyn Send + Sync>),
-    Borrowed(&'a (dyn Sync + 'a)),
+#[repr(u8)]
+enum Content<'a> {
+    Small(MaybeUninit<u128>, ArgumentType),
+    Memory(MemoryArgument<'a>),
     Raw(&'a [u8]),
+    Large(Arc<dyn Send + Sync>, ArgumentType),
+    TensorMap(&'a TensorMap),
 }
 
 impl<'a> AnyArg<'a> {
     /// A copy of `value`. Above 16 bytes this allocates.
     #[inline]
     pub fn value<T: Plain>(value: T) -> Self {
-        let bytes = if size_of::<T>() <= size_of::<u128>() && align_of::<T>() <= align_of::<u128>()
-        {
-            let mut inline = MaybeUninit::<u128>::zeroed();
-            // SAFETY: the space is large enough and aligned, as just checked.
-            unsafe { inline.as_mut_ptr().cast::<T>().write(value) };
-            Bytes::Inline(inline)
-        } else {
-            Bytes::Shared(Arc::new(value))
-        };
-        Self { bytes, argument_type: ArgumentType::of::<T>(), memory: None }
+        if size_of::<T>() > size_of::<u128>() || align_of::<T>() > align_of::<u128>() {
+            return Self(Content::Large(Arc::new(value), ArgumentType::of::<T>()));
+        }
+        let mut bytes = MaybeUninit::<u128>::uninit();
+        // SAFETY: the space is large enough and aligned, as just checked.
+        unsafe { bytes.as_mut_ptr().cast::<T>().write(value) };
+        Self(Content::Small(bytes, ArgumentType::of::<T>()))
     }
 
     /// An argument that is exactly these bytes.
-    pub fn bytes(bytes: &'a [u8]) -> Self {
-        Self {
-            bytes: Bytes::Raw(bytes),
-            argument_type: ArgumentType::bytes(bytes.len()),
-            memory: None,
-        }
-    }
-
     #[inline]
-    fn pointer<T>(slice: Slice<'a, T>, access: Access) -> Self {
-        let memory = Some(Memory::Slice(slice.as_bytes(), access));
-        Self { memory, ..Self::value(slice.as_ptr().as_raw()) }
+    pub fn bytes(bytes: &'a [u8]) -> Self {
+        Self(Content::Raw(bytes))
     }
 
-    /// Whether `user` can take this argument with nothing more to check or to note.
     #[inline(always)]
-    fn is_ready_for(&self, user: MemoryUser<'_>) -> bool {
-        match &self.memory {
-            Some(Memory::Slice(slice, _)) => slice.is_at_home(user),
-            Some(Memory::TensorMap(_)) => false,
-            None => true,
+    fn argument_type(&self) -> ArgumentType {
+        match &self.0 {
+            Content::Small(_, argument_type) | Content::Large(_, argument_type) => *argument_type,
+            Content::Memory(_) => ArgumentType::POINTER,
+            Content::Raw(bytes) => ArgumentType::bytes(bytes.len()),
+            Content::TensorMap(map) => ArgumentType::bytes(size_of_val(map.as_raw())),
         }
     }
 
-    /// The usual case has a test of its own, since a jump through a table is slow after a launch.
+    /// Where the bytes for the kernel are.
     #[inline(always)]
     fn as_ptr(&self) -> *mut c_void {
-        match &self.bytes {
-            Bytes::Inline(inline) => inline.as_ptr().cast_mut().cast(),
-            elsewhere => elsewhere.as_ptr().cast_mut(),
-        }
+        let bytes: *const c_void = match &self.0 {
+            Content::Small(bytes, _) => bytes.as_ptr().cast(),
+            Content::Memory(memory) => ptr::from_ref(&memory.address).cast(),
+            Content::Raw(bytes) => bytes.as_ptr().cast(),
+            Content::Large(value, _) => Arc::as_ptr(value).cast(),
+            Content::TensorMap(map) => ptr::from_ref(map.as_raw()).cast(),
+        };
+        bytes.cast_mut()
     }
-}
 
-impl Bytes<'_> {
-    #[cold]
-    #[inline(never)]
-    fn as_ptr(&self) -> *const c_void {
-        match self {
-            Self::Inline(inline) => inline.as_ptr().cast(),
-            Self::Shared(shared) => Arc::as_ptr(shared).cast(),
-            Self::Borrowed(borrowed) => ptr::from_ref(*borrowed).cast(),
-            Self::Raw(raw) => raw.as_ptr().cast(),
+    /// The same, if it fits `parameter` and `user` can take it with nothing more to check or note.
+    ///
+    /// Each case repeats the call, so that the compiler tells the cases apart only once.
+    #[inline(always)]
+    fn as_ptr_if_usual(&self, parameter: &Parameter, user: MemoryUser<'_>) -> Option<*mut c_void> {
+        let if_it_fits = || self.argument_type().fits(parameter).then(|| self.as_ptr());
+        match &self.0 {
+            Content::Small(..) => if_it_fits(),
+            Content::Memory(memory) if memory.is_at_home(user) => if_it_fits(),
+            Content::Raw(_) => if_it_fits(),
+            _ => None,
         }
     }
 }
@@ -124,13 +111,13 @@ impl From<bool> for AnyArg<'_> {
 
 impl<'a, T> From<Slice<'a, T>> for AnyArg<'a> {
     fn from(slice: Slice<'a, T>) -> Self {
-        Self::pointer(slice, Access::Read)
+        Self(Content::Memory(MemoryArgument::new(slice, Access::Read)))
     }
 }
 
 impl<'a, T> From<SliceMut<'a, T>> for AnyArg<'a> {
     fn from(slice: SliceMut<'a, T>) -> Self {
-        Self::pointer(slice.0, Access::Write)
+        Self(Content::Memory(MemoryArgument::new(slice.0, Access::Write)))
     }
 }
 
@@ -148,12 +135,7 @@ impl<'a, T> From<&'a mut Buffer<T>> for AnyArg<'a> {
 
 impl<'a> From<&'a TensorMap> for AnyArg<'a> {
     fn from(map: &'a TensorMap) -> Self {
-        let raw = map.as_raw();
-        Self {
-            bytes: Bytes::Borrowed(raw),
-            argument_type: ArgumentType::bytes(size_of_val(raw)),
-            memory: Some(Memory::TensorMap(map)),
-        }
+        Self(Content::TensorMap(map))
     }
 }
 
@@ -175,7 +157,6 @@ macro_rules! lists {
 lists!([] [AnyArg<'_>], [] Vec<AnyArg<'_>>, [const N: usize] [AnyArg<'_>; N]);
 
 impl<'a, L: List + ?Sized> sealed::Args<'a, Dynamic> for &L {
-    /// The usual list takes one loop, since each further one costs a wrong guess by the processor.
     #[inline(always)]
     fn lower<R>(
         self,
@@ -183,44 +164,56 @@ impl<'a, L: List + ?Sized> sealed::Args<'a, Dynamic> for &L {
         to: &mut ArgSink<'a, '_>,
         then: impl FnOnce(Arguments<'_>) -> Result<R>,
     ) -> Result<R> {
-        let (items, limits, user) = (self.items(), &function.limits, to.user);
-        let mut parameters = limits.parameters.as_deref().unwrap_or(&[]).iter();
-        let mut is_usual = parameters.len() == items.len();
-        let (mut pointers, mut sizes) = (Room::new(), Room::new());
-        let pointers = pointers.collect(items, |item| {
-            is_usual &= parameters.next().is_some_and(|it| item.argument_type.fits(it));
-            is_usual &= item.is_ready_for(user);
-            item.as_ptr()
-        });
-        if !is_usual {
-            check_and_prepare(items, function, user)?;
-        }
-        // The items have been found to have the parameters' sizes, if those are known.
-        let sizes = match &limits.parameter_sizes {
-            Some(known) => known,
-            None => sizes.collect(items, |item| item.argument_type.size),
-        };
-        then(Arguments { pointers, sizes })
+        let (mut places, mut rooms) = ([MaybeUninit::uninit(); ON_STACK], None);
+        then(match lower_usual(self.items(), &function.limits, to.user, &mut places) {
+            Some(arguments) => arguments,
+            None => lower_any(self.items(), function, to.user, &mut rooms)?,
+        })
     }
 }
 
-/// Finds what is wrong with `items`, or else makes their memory ready for `user`.
+/// Checks and lowers a list in one loop, or gives up at the first item that needs more than that.
+#[inline(always)]
+fn lower_usual<'a>(
+    items: &[AnyArg<'_>],
+    kernel: &'a KernelLimits,
+    user: MemoryUser<'_>,
+    places: &'a mut [MaybeUninit<*mut c_void>; ON_STACK],
+) -> Option<Arguments<'a>> {
+    let parameters = kernel.parameters.as_deref().filter(|all| all.len() == items.len())?;
+    let (places, sizes) = (places.get_mut(..items.len())?, kernel.parameter_sizes.as_deref()?);
+    for ((place, item), parameter) in places.iter_mut().zip(items).zip(parameters) {
+        place.write(item.as_ptr_if_usual(parameter, user)?);
+    }
+    // SAFETY: there are as many places as items and parameters, so each was just written.
+    let pointers = unsafe { std::slice::from_raw_parts(places.as_ptr().cast(), places.len()) };
+    Some(Arguments { pointers, sizes })
+}
+
+/// Finds what is wrong with `items`, or else makes their memory ready for `user` and lowers them.
+#[cold]
 #[inline(never)]
-fn check_and_prepare(
+fn lower_any<'a>(
     items: &[AnyArg<'_>],
     function: &FunctionState,
     user: MemoryUser<'_>,
-) -> Result<()> {
-    check_signature(items.iter().map(|item| item.argument_type), &function.limits)?;
-    items.iter().enumerate().try_for_each(|(index, item)| match item.memory {
-        Some(Memory::Slice(slice, access)) => slice.argument_for(user, access, index).map(drop),
-        Some(Memory::TensorMap(map)) => map.check_reach(user.stream.context(), index),
-        None => Ok(()),
+    rooms: &'a mut Option<(Room<*mut c_void>, Room<usize>)>,
+) -> Result<Arguments<'a>> {
+    check_signature(items.iter().map(AnyArg::argument_type), &function.limits)?;
+    items.iter().enumerate().try_for_each(|(index, item)| match &item.0 {
+        Content::Memory(memory) => memory.prepare(user, index),
+        Content::TensorMap(map) => map.check_reach(user.stream.context(), index),
+        Content::Small(..) | Content::Raw(_) | Content::Large(..) => Ok(()),
+    })?;
+    let (pointers, sizes) = rooms.insert((Room::new(), Room::new()));
+    Ok(Arguments {
+        pointers: pointers.collect(items, AnyArg::as_ptr),
+        sizes: sizes.collect(items, |item| item.argument_type().size),
     })
 }
 
 impl fmt::Debug for AnyArg<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "AnyArg({} bytes)", self.argument_type.size)
+        write!(f, "AnyArg({} bytes)", self.argument_type().size)
     }
 }

@@ -312,9 +312,15 @@ macro_rules! tuple {
                 then: impl FnOnce(Arguments<'_>) -> Result<R>,
             ) -> Result<R> {
                 // A typed signature was compared once, when the kernel was loaded.
-                if $is_dynamic {
-                    let types = [$(ArgumentType::of::<$argument::Raw>()),*];
-                    check_signature(types.into_iter(), &function.limits)?;
+                // The list of types is made only if one of them does not fit.
+                if $is_dynamic && let Some(parameters) = function.limits.parameters.as_deref() {
+                    let count = <[usize]>::len(&[$($index),*]);
+                    if parameters.len() != count
+                        $(|| !ArgumentType::of::<$argument::Raw>().fits(&parameters[$index]))*
+                    {
+                        let types = [$(ArgumentType::of::<$argument::Raw>()),*];
+                        check_signature(types.into_iter(), &function.limits)?;
+                    }
                 }
                 let raw = ($(self.$index.lower(to, $index)?,)*);
                 then(Arguments {

@@ -3,10 +3,13 @@
 
 use std::mem::MaybeUninit;
 
+/// The most items that need no allocation.
+pub(super) const ON_STACK: usize = 64;
+
 /// Nearly every kernel's list stays on the stack. A `SmallVec` does the same, but asks at each step
 /// where its items are, which adds a hundred instructions to a launch.
 pub(crate) struct Room<T> {
-    on_stack: [MaybeUninit<T>; 64],
+    on_stack: [MaybeUninit<T>; ON_STACK],
     /// Only its capacity is used.
     on_heap: Vec<T>,
 }
@@ -14,7 +17,7 @@ pub(crate) struct Room<T> {
 impl<T: Copy> Room<T> {
     #[inline(always)]
     pub(crate) fn new() -> Self {
-        Self { on_stack: [const { MaybeUninit::uninit() }; 64], on_heap: Vec::new() }
+        Self { on_stack: [const { MaybeUninit::uninit() }; ON_STACK], on_heap: Vec::new() }
     }
 
     /// The converted `items`.

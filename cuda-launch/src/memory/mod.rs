@@ -22,6 +22,7 @@ mod transfer;
 pub use buffer::Buffer;
 pub use pinned::PinnedBuffer;
 pub use pool::Pool;
+pub(crate) use slice::MemoryArgument;
 pub use slice::{Slice, SliceMut};
 pub use tensor_map::{
     Interleave, L2Promotion, Swizzle, TensorElement, TensorMap, TensorMapBuilder, TensorType,

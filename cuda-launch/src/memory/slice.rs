@@ -119,16 +119,39 @@ impl<'a, T> Slice<'a, T> {
         access: Access,
         index: usize,
     ) -> Result<u64> {
-        if !self.is_at_home(user) {
-            self.origin.prepare_argument(user, access, index)?;
-        }
-        Ok(self.pointer.as_raw())
+        let argument = MemoryArgument::new(self, access);
+        argument.prepare(user, index).map(|()| argument.address)
+    }
+}
+
+/// All that a launch needs of a slice that it takes as an argument.
+#[derive(Clone, Copy)]
+pub(crate) struct MemoryArgument<'a> {
+    pub(crate) address: u64,
+    home: usize,
+    origin: &'a Origin,
+    access: Access,
+}
+
+impl<'a> MemoryArgument<'a> {
+    #[inline(always)]
+    pub(crate) fn new<T>(slice: Slice<'a, T>, access: Access) -> Self {
+        Self { address: slice.pointer.as_raw(), home: slice.home, origin: slice.origin, access }
     }
 
-    /// Whether `user` can use it with nothing more to do.
+    /// Whether `user` can take it with nothing more to check or to note.
     #[inline(always)]
     pub(crate) fn is_at_home(self, user: MemoryUser<'_>) -> bool {
         user.is_at_home(self.home)
+    }
+
+    /// Makes it ready to be the argument `index` of a launch by `user`.
+    #[inline(always)]
+    pub(crate) fn prepare(self, user: MemoryUser<'_>, index: usize) -> Result<()> {
+        if !self.is_at_home(user) {
+            self.origin.prepare_argument(user, self.access, index)?;
+        }
+        Ok(())
     }
 }
 

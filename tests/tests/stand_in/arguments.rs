@@ -1,7 +1,7 @@
 //! The bytes that a kernel is given.
 
 use cuda_launch::ErrorKind::{ArgumentCount, ArgumentSize};
-use cuda_launch::{AnyArg, Batch, DevicePtr, Dynamic, Feature, Module, Plain, Pod};
+use cuda_launch::{AnyArg, Batch, DevicePtr, Dynamic, Feature, Module, Plain, Pod, Slice};
 use cuda_launch_tests::kernels::{declared, load};
 use cuda_launch_tests::{H100, NEWEST, StandIn, VERSIONS, numbers, refused};
 use half::{bf16, f16};
@@ -31,6 +31,7 @@ fn a_wrong_count_or_size_is_refused_with_its_index() {
     let module = stream.context().load_ptx(&ptx).unwrap();
     let dynamic = module.kernel::<Dynamic>("k").unwrap();
     let late = Module::from_ptx(&ptx).unwrap().kernel::<(u32, f64, u64)>("k").unwrap();
+    let ending_in = |last| [AnyArg::value(1u32), AnyArg::value(2f32), last];
     for (result, kind, index, expected) in [
         (module.kernel::<(u32, f32)>("k").map(drop), ArgumentCount, 2, (2, 3)),
         (module.kernel::<(u32, f32, u64, u8)>("k").map(drop), ArgumentCount, 3, (4, 3)),
@@ -45,6 +46,9 @@ fn a_wrong_count_or_size_is_refused_with_its_index() {
             (4, 3),
         ),
         (launch(&stream, &dynamic, one(), &[AnyArg::value(1u32)][..]), ArgumentCount, 1, (1, 3)),
+        (launch(&stream, &dynamic, one(), (1u32, 2f32, 3u64, 4u8)), ArgumentCount, 3, (4, 3)),
+        (launch(&stream, &dynamic, one(), &ending_in(AnyArg::value(3u8))), ArgumentSize, 2, (1, 8)),
+        (launch(&stream, &dynamic, one(), &ending_in(AnyArg::bytes(&[]))), ArgumentSize, 2, (0, 8)),
         (stream.check(&dynamic, &one(), (1u8, 2f32, 3u64)).map(drop), ArgumentSize, 0, (1, 4)),
     ] {
         let error = refused(result, kind, &["kernel `k`"]);
@@ -117,6 +121,25 @@ fn pointers_are_buffers_slices_addresses_or_null() {
     launch(&stream, &kernel, one(), (DevicePtr::from_raw(16), None::<DevicePtr<u32>>)).unwrap();
     let expected = [(first, second), (first + 8, second + 4), (second, second + 20), (16, 0)];
     assert_eq!(arguments(&driver), expected.map(|(a, b)| format!("({a:016x} {b:016x})")));
+}
+
+#[test]
+fn a_list_passes_the_address_of_any_memory_whether_or_not_the_parameters_are_known() {
+    let Rig { stream, driver, .. } = Rig::new(12000, H100, "");
+    let context = stream.context();
+    // SAFETY: the stand-in reads the fatbin only up to its NUL.
+    let opaque = unsafe { context.load_binary(fatbin(&store_ptx())) }.unwrap();
+    let kernels = [load::<Dynamic>(&stream, &store_ptx(), "k"), opaque.kernel("k").unwrap()];
+    let (own, pinned) = (stream.zeros::<u32>(8).unwrap(), context.pinned::<u32>(8).unwrap());
+    let of_another_stream = context.new_stream().unwrap().alloc_zeros::<u32>(8).unwrap();
+    for kernel in &kernels {
+        for memory in [Slice::from(&own), Slice::from(&pinned), Slice::from(&of_another_stream)] {
+            let list = [memory.slice(2..).unwrap().into(), AnyArg::value(7u32)];
+            launch(&stream, kernel, one(), &list).unwrap();
+            let address = memory.as_ptr().as_raw() + 8;
+            assert_eq!(arguments(&driver), [format!("({address:016x} 00000007)")]);
+        }
+    }
 }
 
 #[test]

@@ -75,12 +75,12 @@ impl ArgumentType {
 
     #[inline(always)]
     pub(crate) fn fits(self, parameter: &Parameter) -> bool {
-        (self.size == parameter.size()) & (self.misread_by != Some(parameter.kind()))
+        self.size == parameter.size() && self.misread_by != Some(parameter.kind())
     }
 }
 
 /// Passes anything if neither the code nor the driver tells the kernel's parameters.
-#[inline(always)]
+#[inline(never)]
 pub(crate) fn check_signature(
     arguments: impl ExactSizeIterator<Item = ArgumentType>,
     kernel: &KernelLimits,
