@@ -91,7 +91,8 @@ static int connect(Object *graph, Object *from, Object *to, EdgeData data) {
     LIVE(from, NODE);
     LIVE(to, NODE);
     REQUIRE(from->owner == graph && to->owner == graph && from != to, INVALID_VALUE);
-    REQUIRE(data.type <= 1 && data.from_port == data.type && !data.to_port, INVALID_VALUE);
+    // A programmatic edge leaves at the kernel's trigger (port 1) or at its start (port 2).
+    REQUIRE(data.type <= 1 && data.from_port <= 2 && !data.from_port == !data.type && !data.to_port, INVALID_VALUE);
     if (data.type && (from->node->work.type != KERNEL || to->node->work.type != KERNEL)) {
         return refuse(INVALID_VALUE, "a programmatic edge must join two kernels");
     }

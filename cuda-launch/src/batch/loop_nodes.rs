@@ -8,7 +8,7 @@
 use std::ptr;
 
 use super::helper_kernels::HelperKernels;
-use super::node_parameters::{Position, argument, kernel_parameters};
+use super::node_parameters::{EarlyStart, Position, argument, kernel_parameters};
 use super::recording::Recording;
 use super::step::Step;
 use crate::config::{Dim3, Handle};
@@ -90,7 +90,7 @@ impl Loops {
     }
 
     /// Adds the test at the end of a loop's body. A condition has none. If it `may_overlap` the
-    /// body's last kernel, it starts early and then waits, which saves some 0.4 µs an iteration.
+    /// body's last kernel, it starts early and then waits, which saves some 0.5 µs an iteration.
     ///
     /// # Safety
     ///
@@ -111,9 +111,10 @@ impl Loops {
             .filter(|it| it.entries[0] == start)
             .for_each(|it| it.entries[1] = end);
         let overlaps = may_overlap && HelperKernels::of(context)?.test_flag_waits;
+        let early = overlaps.then_some(EarlyStart::WhenStarted);
         // SAFETY: the caller vouches for the position, and `with_test` for the parameters.
         self.with_test(context, recording, end, |it| unsafe {
-            position.add_kernel_with_pdl(context.api(), it, overlaps)
+            position.add_kernel_with_pdl(context.api(), it, early)
         })
     }
 

@@ -69,6 +69,15 @@ pub(super) fn fill_parameters(
     }
 }
 
+/// How early a kernel may start beside the kernels before it, which it then waits for itself.
+#[derive(Clone, Copy)]
+pub(super) enum EarlyStart {
+    /// Once they allow it, as with PDL on a stream.
+    WhenAllowed,
+    /// Once all their blocks have started.
+    WhenStarted,
+}
+
 /// Where a new node goes.
 #[derive(Clone, Copy)]
 pub(super) struct Position<'a> {
@@ -98,7 +107,7 @@ impl Position<'_> {
     }
 
     /// As [`add_kernel`](Self::add_kernel). PDL is no attribute of a node, but a kind of edge: with
-    /// `overlaps`, all of this node's.
+    /// `early`, all of this node's.
     ///
     /// # Safety
     ///
@@ -107,16 +116,20 @@ impl Position<'_> {
         self,
         api: &Api,
         parameters: &sys::CUDA_KERNEL_NODE_PARAMS_v1,
-        overlaps: bool,
+        early: Option<EarlyStart>,
     ) -> Result<CUgraphNode> {
-        let (awaited, overlapped) =
-            self.after.split_at(if overlaps { 0 } else { self.after.len() });
+        let port = match early {
+            // SAFETY: the caller vouches for the position and the parameters.
+            None => return unsafe { self.add_kernel(api, parameters) },
+            Some(EarlyStart::WhenAllowed) => sys::CU_GRAPH_KERNEL_NODE_PORT_PROGRAMMATIC,
+            Some(EarlyStart::WhenStarted) => sys::CU_GRAPH_KERNEL_NODE_PORT_LAUNCH_ORDER,
+        };
         // SAFETY: the caller vouches for the position and the parameters.
-        let node = unsafe { Position { after: awaited, ..self }.add_kernel(api, parameters)? };
+        let node = unsafe { Position { after: &[], ..self }.add_kernel(api, parameters)? };
         let mut edge = sys::CUgraphEdgeData::default();
-        edge.from_port = sys::CU_GRAPH_KERNEL_NODE_PORT_PROGRAMMATIC as u8;
+        edge.from_port = port as u8;
         edge.type_ = sys::CUgraphDependencyType::CU_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC.0 as u8;
-        for earlier in overlapped {
+        for earlier in self.after {
             // SAFETY: both nodes are of this graph, and each array has one entry.
             unsafe { api.cuGraphAddDependencies_v2(self.graph, earlier, &node, &edge, 1)? };
         }

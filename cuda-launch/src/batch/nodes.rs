@@ -3,7 +3,9 @@
 
 use super::device_patch::DevicePatcher;
 use super::loop_nodes::Loops;
-use super::node_parameters::{Position, copy_parameters, fill_parameters, kernel_parameters};
+use super::node_parameters::{
+    EarlyStart, Position, copy_parameters, fill_parameters, kernel_parameters,
+};
 use super::recording::{Entry, Pointers, Recording};
 use super::step::{LaunchStep, Step};
 use super::topology;
@@ -155,8 +157,9 @@ unsafe fn add_launch(
     let arguments = recording.arguments(launch, &mut room).pointers;
     let parameters =
         kernel_parameters(launch.function.as_raw(), recording.geometry(entry), arguments);
+    let early = overlaps.then_some(EarlyStart::WhenAllowed);
     // SAFETY: the caller vouches for the position, and the recording has the kernel's arguments.
-    let node = unsafe { position.add_kernel_with_pdl(api, &parameters, overlaps)? };
+    let node = unsafe { position.add_kernel_with_pdl(api, &parameters, early)? };
     let inherited = recording.inherited.iter().filter(|it| own.iter().all(|own| own.id != it.id));
     for attribute in own.iter().filter(|it| it.id != Attribute::Pdl.row().id).chain(inherited) {
         // SAFETY: the node is live, and the value is the member that the id names.

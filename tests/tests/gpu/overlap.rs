@@ -46,18 +46,20 @@ fn pdl_survives_a_batch() {
     let stream = gpu();
     let (Pair { producer, consumer, mut flags }, mut batch) = (pair(&stream), Batch::new(&stream));
     let mut spare = stream.zeros(3).unwrap();
-    for run in 0..4 {
+    // The last producer does not let its consumer start early.
+    for (run, trigger) in [1, 2, 3, 4, 0].into_iter().enumerate() {
         stream.fill_zero(&mut flags).unwrap();
         let report = batch.run(|recorder| {
             // SAFETY: each kernel has its three flags.
             unsafe {
                 recorder.launch(&consumer, &one(), (&mut spare,))?;
-                recorder.launch(&producer, &one(), (&mut flags, 1 + run))?;
+                recorder.launch(&producer, &one(), (&mut flags, trigger))?;
                 recorder.launch(&consumer, &one().pdl(), (&mut flags,))
             }
         });
         assert!(run < 2 || report.as_ref().unwrap().route() == Route::Replayed(1), "{report:?}");
-        assert_eq!(stream.download(&flags).unwrap(), OVERLAPPED);
+        let expected = if trigger == 0 { IN_TURN } else { OVERLAPPED };
+        assert_eq!(stream.download(&flags).unwrap(), expected);
     }
 }
 
