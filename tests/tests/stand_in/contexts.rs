@@ -117,15 +117,14 @@ fn what_belongs_to_another_context_is_refused_naming_both() {
     }
     assert!(driver.lines("cuLaunch").is_empty());
     let map = TensorMap::tiled(&own, [64], [4]).build().unwrap();
-    let takes_map = load::<(u32, TensorMap)>(
-        &there,
-        &declared(52, &[".u32 n", ".align 64 .b8 map[128]"], "", 0),
-        "k",
-    );
-    assert_eq!(
-        refused(launch(&there, &takes_map, one(), (1, &map)), WrongContext, &[]).index(),
-        Some(1)
-    );
+    let ptx = declared(52, &[".u32 n", ".align 64 .b8 map[128]"], "", 0);
+    let list = [AnyArg::value(1u32), AnyArg::from(&map)];
+    for result in [
+        launch(&there, &load::<(u32, TensorMap)>(&there, &ptx, "k"), one(), (1, &map)),
+        launch(&there, &load::<Dynamic>(&there, &ptx, "k"), one(), &list),
+    ] {
+        assert_eq!(refused(result, WrongContext, &[]).index(), Some(1));
+    }
     here.wait(&event).unwrap();
     refused(StandIn::new(NEWEST).stream(H100).wait(&event), WrongContext, &[]);
 }
