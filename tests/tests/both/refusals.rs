@@ -40,7 +40,9 @@ fn a_refusal_never_quotes_another_threads_reason() {
             let (current, function) = (Current::new(context), kernel.on(context).unwrap().as_raw());
             let no_blocks =
                 cuda_launch_tests::raw::config([0; 3], [8, 1, 1], 0, other.as_raw(), &mut []);
-            while !caller.is_finished() {
+            // The count is bounded because valgrind runs one thread at a time. There, this loop can
+            // keep the caller and all other tests waiting for minutes.
+            for _ in (0..200_000).take_while(|_| !caller.is_finished()) {
                 // SAFETY: as above.
                 unsafe {
                     current.api().cuLaunchKernelEx(&no_blocks, function, null_mut(), null_mut())
