@@ -33,7 +33,9 @@ use crate::stream::Arguments;
 /// # Ok::<(), cuda_launch::Error>(())
 /// ```
 #[derive(Clone)]
-pub struct AnyArg<'a>(Content<'a>);
+pub struct AnyArg<'a> {
+    content: Content<'a>,
+}
 
 /// A tag of its own is quicker to read than one that the compiler hides in a field.
 #[derive(Clone)]
@@ -51,23 +53,23 @@ impl<'a> AnyArg<'a> {
     #[inline]
     pub fn value<T: Plain>(value: T) -> Self {
         if size_of::<T>() > size_of::<u128>() || align_of::<T>() > align_of::<u128>() {
-            return Self(Content::Large(Arc::new(value), ArgumentType::of::<T>()));
+            return Self { content: Content::Large(Arc::new(value), ArgumentType::of::<T>()) };
         }
         let mut bytes = MaybeUninit::<u128>::uninit();
         // SAFETY: the space is large enough and aligned, as just checked.
         unsafe { bytes.as_mut_ptr().cast::<T>().write(value) };
-        Self(Content::Small(bytes, ArgumentType::of::<T>()))
+        Self { content: Content::Small(bytes, ArgumentType::of::<T>()) }
     }
 
     /// An argument that is exactly these bytes.
     #[inline]
     pub fn bytes(bytes: &'a [u8]) -> Self {
-        Self(Content::Raw(bytes))
+        Self { content: Content::Raw(bytes) }
     }
 
     #[inline(always)]
     fn argument_type(&self) -> ArgumentType {
-        match &self.0 {
+        match &self.content {
             Content::Small(_, argument_type) | Content::Large(_, argument_type) => *argument_type,
             Content::Memory(_) => ArgumentType::POINTER,
             Content::Raw(bytes) => ArgumentType::bytes(bytes.len()),
@@ -78,7 +80,7 @@ impl<'a> AnyArg<'a> {
     /// Where the bytes for the kernel are.
     #[inline(always)]
     fn as_ptr(&self) -> *mut c_void {
-        let bytes: *const c_void = match &self.0 {
+        let bytes: *const c_void = match &self.content {
             Content::Small(bytes, _) => bytes.as_ptr().cast(),
             Content::Memory(memory) => ptr::from_ref(&memory.address).cast(),
             Content::Raw(bytes) => bytes.as_ptr().cast(),
@@ -94,7 +96,7 @@ impl<'a> AnyArg<'a> {
     #[inline(always)]
     fn as_ptr_if_usual(&self, parameter: &Parameter, user: MemoryUser<'_>) -> Option<*mut c_void> {
         let if_it_fits = || self.argument_type().fits(parameter).then(|| self.as_ptr());
-        match &self.0 {
+        match &self.content {
             Content::Small(..) => if_it_fits(),
             Content::Memory(memory) if memory.is_at_home(user) => if_it_fits(),
             Content::Raw(_) => if_it_fits(),
@@ -111,13 +113,13 @@ impl From<bool> for AnyArg<'_> {
 
 impl<'a, T> From<Slice<'a, T>> for AnyArg<'a> {
     fn from(slice: Slice<'a, T>) -> Self {
-        Self(Content::Memory(MemoryArgument::new(slice, Access::Read)))
+        Self { content: Content::Memory(MemoryArgument::new(slice, Access::Read)) }
     }
 }
 
 impl<'a, T> From<SliceMut<'a, T>> for AnyArg<'a> {
     fn from(slice: SliceMut<'a, T>) -> Self {
-        Self(Content::Memory(MemoryArgument::new(slice.0, Access::Write)))
+        Self { content: Content::Memory(MemoryArgument::new(slice.0, Access::Write)) }
     }
 }
 
@@ -135,7 +137,7 @@ impl<'a, T> From<&'a mut Buffer<T>> for AnyArg<'a> {
 
 impl<'a> From<&'a TensorMap> for AnyArg<'a> {
     fn from(map: &'a TensorMap) -> Self {
-        Self(Content::TensorMap(map))
+        Self { content: Content::TensorMap(map) }
     }
 }
 
@@ -200,7 +202,7 @@ fn lower_any<'a>(
     rooms: &'a mut Option<(Room<*mut c_void>, Room<usize>)>,
 ) -> Result<Arguments<'a>> {
     check_signature(items.iter().map(AnyArg::argument_type), &function.limits)?;
-    items.iter().enumerate().try_for_each(|(index, item)| match &item.0 {
+    items.iter().enumerate().try_for_each(|(index, item)| match &item.content {
         Content::Memory(memory) => memory.prepare(user, index),
         Content::TensorMap(map) => map.check_reach(user.stream.context(), index),
         Content::Small(..) | Content::Raw(_) | Content::Large(..) => Ok(()),
