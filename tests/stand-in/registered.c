@@ -1,7 +1,16 @@
 /* The program's own memory, pinned where it is. */
 #include "stand_in.h"
 
-enum { ALREADY_REGISTERED = 712, NOT_REGISTERED = 713, READ_ONLY = 8 };
+enum { ALREADY_REGISTERED = 712, NOT_REGISTERED = 713, READ_ONLY = 8, HOST_PAGE = 4096 };
+
+/* Whether the device may only read the page of `address`, since such memory lies in it. */
+static bool is_in_read_only_page(uint64_t address) {
+    EACH(other, MEMORY) {
+        uint64_t first = other->address / HOST_PAGE, last = (other->address + other->bytes - 1) / HOST_PAGE;
+        if (other->is_read_only && first <= address / HOST_PAGE && address / HOST_PAGE <= last) return true;
+    }
+    return false;
+}
 
 int cuMemHostRegister_v2(void *pointer, size_t bytes, unsigned flags) {
     CALL;
@@ -11,10 +20,13 @@ int cuMemHostRegister_v2(void *pointer, size_t bytes, unsigned flags) {
     REQUIRE(limits(context)[D_REGISTER] && (!(flags & READ_ONLY) || limits(context)[D_REGISTER_READ_ONLY]), NOT_SUPPORTED);
     uint64_t start = ADDRESS(pointer);
     EACH(other, MEMORY) REQUIRE(start + bytes < other->address || other->address + other->bytes < start, ALREADY_REGISTERED);
+    /* Driver 580 looks only at the first page. With the last one it accepts the call, and a write faults. */
+    REQUIRE(flags & READ_ONLY || !is_in_read_only_page(start), INVALID_VALUE);
+    bool is_read_only = flags & READ_ONLY || is_in_read_only_page(start + bytes - 1);
     REQUIRE(has_room(&pinned_budget, bytes), OUT_OF_MEMORY);
     Object *memory = create(MEMORY, context);
     memory->data = pointer, memory->address = start, memory->bytes = bytes, memory->budget = &pinned_budget;
-    memory->is_pinned = memory->is_registered = true, memory->is_read_only = flags & READ_ONLY;
+    memory->is_pinned = memory->is_registered = true, memory->is_read_only = is_read_only;
     pinned_budget.allocated += bytes;
     add_memory(memory);
     return OK;

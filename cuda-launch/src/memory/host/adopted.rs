@@ -18,7 +18,7 @@ use crate::driver::output;
 use crate::error::{Error, Result};
 use crate::memory::buffer::check_alignment;
 use crate::memory::{Allocation, Buffer, Source};
-use crate::sys::{self, CUdevice_attribute, CUresult};
+use crate::sys::{self, CUresult};
 use crate::timeline::Access;
 
 /// How the driver says that it cannot pin this kind of memory, or these pages once more.
@@ -121,7 +121,12 @@ impl Context {
         }
         let pin = |base: &ContextBase| {
             // SAFETY: the caller vouches for the values, and `release` unpins them before their end.
-            if unsafe { self.register(values.cast(), bytes, access)? } {
+            let register = |flags| unsafe { self.register(values.cast(), bytes, flags) };
+            // The read-only flag covers whole pages, and a write to a pinned neighbour in one of them
+            // loses the context. So it is kept for memory that cannot be pinned without it.
+            if register(0)?
+                || access == Access::Read && register(sys::CU_MEMHOSTREGISTER_READ_ONLY)?
+            {
                 let start = values.expose_provenance() as u64;
                 return Ok((start..start + bytes as u64, false));
             }
@@ -141,13 +146,9 @@ impl Context {
     ///
     /// # Safety
     ///
-    /// The memory allows `access`, and is not freed while it is pinned.
-    unsafe fn register(&self, start: *mut c_void, bytes: usize, access: Access) -> Result<bool> {
-        let id = CUdevice_attribute::CU_DEVICE_ATTRIBUTE_READ_ONLY_HOST_REGISTER_SUPPORTED;
-        let mut flags = sys::CU_MEMHOSTREGISTER_PORTABLE | sys::CU_MEMHOSTREGISTER_DEVICEMAP;
-        if access == Access::Read && self.device().attribute(id)? == Some(1) {
-            flags |= sys::CU_MEMHOSTREGISTER_READ_ONLY;
-        }
+    /// The memory is not freed while it is pinned.
+    unsafe fn register(&self, start: *mut c_void, bytes: usize, flags: u32) -> Result<bool> {
+        let flags = flags | sys::CU_MEMHOSTREGISTER_PORTABLE | sys::CU_MEMHOSTREGISTER_DEVICEMAP;
         let base = &self.state().base;
         // SAFETY: the caller vouches for the memory, and only what we have just pinned is unpinned.
         let (pinned, unpin) = unsafe {

@@ -85,19 +85,24 @@ fn memory_that_is_pinned_already_is_copied() {
 #[test]
 fn read_only_values_leave_the_rest_of_their_pages_writable() {
     let machine = Machine::new();
-    let [stream] = streams(&machine.context);
+    let (context, [stream]) = (&machine.context, streams(&machine.context));
     let all = Box::into_raw(Box::new([1u32; 60_000]));
     // SAFETY: the box is freed only after all that borrows from it.
-    let (front, back) = unsafe { &mut *all }.split_at_mut(100);
-    let (middle, back) = back[2..].split_at_mut(100);
-    let (front, mut middle) =
-        (machine.context.pin(&*front).unwrap(), machine.context.pin_mut(middle).unwrap());
-    stream.download_into(&filled(&stream, back.len() - 2, 2), &mut back[2..]).unwrap();
-    stream.copy(&filled(&stream, 100, 3), &mut middle).unwrap();
-    drop((front, middle));
+    let mut parts = unsafe { &mut *all }.chunks_mut(1500).map(|part| &mut part[1..]);
+    let [before, first, after, second, unpinned] = [(); 5].map(|()| parts.next().unwrap());
+    let read_only = [first, second].map(|part| context.pin(&*part).unwrap());
+    for part in [before, after] {
+        let mut part = context.pin_mut(part).unwrap();
+        assert!(!part.is_copy());
+        stream.copy(&filled(&stream, 1499, 3), &mut part).unwrap();
+    }
+    stream.download_into(&filled(&stream, 1499, 2), unpinned).unwrap();
+    drop(read_only);
     // SAFETY: nothing borrows from it any more.
     let all = unsafe { Box::from_raw(all) };
-    assert_eq!([0, 99, 102, 201, 204, 59_999].map(|index| all[index]), [1, 1, 3, 3, 2, 2]);
+    for (part, expected) in all.chunks(1500).zip([3, 1, 3, 1, 2]) {
+        assert_eq!(part[1..], [expected; 1499]);
+    }
 }
 
 #[test]

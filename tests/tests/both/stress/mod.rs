@@ -160,4 +160,17 @@ mod soak {
         drop(shared);
         machine.assert_nothing_is_left();
     }
+
+    /// Each new thread pins memory of its own, beside what earlier threads have left.
+    #[test]
+    fn random_safe_calls_from_threads_that_come_and_go() {
+        let machine = Machine::new();
+        let shared = Shared::new(&machine.context);
+        for round in 0..if IS_GPU { 500 } else { 10 } {
+            shared.run(8 * round, |step| step < 20);
+            machine.context.pool().trim().unwrap();
+        }
+        drop(shared);
+        machine.assert_nothing_is_left();
+    }
 }

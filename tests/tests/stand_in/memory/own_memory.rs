@@ -53,6 +53,18 @@ fn a_copy_stands_in_and_is_written_back() {
 }
 
 #[test]
+fn memory_that_cannot_be_pinned_for_writing_is_pinned_for_reading() {
+    let driver = StandIn::new(NEWEST);
+    let context = driver.stream(H100).context().clone();
+    // This is the driver's answer for pages that are mapped read-only.
+    let refuse_once = || driver.tell("fail cuMemHostRegister_v2 1 0");
+    refuse_once();
+    assert!(!context.pin(vec![1u8; 100]).unwrap().is_copy());
+    refuse_once();
+    assert!(context.pin_mut(vec![1u8; 100]).unwrap().is_copy());
+}
+
+#[test]
 fn a_failure_gives_the_owner_back() {
     let driver = StandIn::new(NEWEST);
     let (stream, values) = (driver.stream(H100), vec![7u8; 100]);
