@@ -106,7 +106,7 @@ pub enum PlainReason {
     Attribute(Feature),
     /// The driver would not build or patch the graph.
     GraphRefused,
-    /// An event is used in a branch, a loop or a partition, or is both recorded and waited for.
+    /// An event is used in a branch or a loop, or is both recorded and waited for.
     Events,
     /// `CUDA_LAUNCH_DEBUG=sync` is set.
     DebugSwitch,
@@ -130,7 +130,7 @@ impl fmt::Display for PlainReason {
             Self::Attribute(feature) => return write!(f, "a graph's node takes no {feature}"),
             Self::GraphRefused => "the driver would not build or patch the graph",
             Self::Events => {
-                "an event is used in a branch, a loop or a partition, or both recorded and waited for"
+                "an event is used in a branch or a loop, or both recorded and waited for"
             }
             Self::SharedStream => {
                 "other code can reach the stream; if no other thread uses it during a run, \

@@ -222,10 +222,7 @@ fn obstacle(stream: &Stream, recording: &Recording) -> Option<PlainReason> {
     } else if let Some(attribute) = attributes.iter().find(|it| !it.row().on_nodes) {
         Some(PlainReason::Attribute(attribute.feature()))
     } else {
-        // Driver 580 has crashed in launching a partition's graph with event nodes. The cause is not
-        // known, so such runs go one by one.
-        let is_risky = stream.context().is_partition() && recording.events().next().is_some();
-        (is_risky || has_awkward_events(recording)).then_some(PlainReason::Events)
+        has_awkward_events(recording).then_some(PlainReason::Events)
     }
 }
 

@@ -1,10 +1,11 @@
 //! The latest ranges of addresses whose memory has been freed or may be new.
 //!
 //! A graph's node that copies is tied to the allocations that it was given, and not only to their
-//! addresses. On driver 580, a copy to the host loses the context once either end has been freed and
-//! made again at the same address. Giving the node its parameters again mends that, so a batch, which
-//! compares addresses, learns here which nodes to patch all the same. It does so for every kind of
-//! copy and fill, since no driver promises that the others are safe.
+//! addresses. On driver 580, once an end has been freed and made again at the same address, a copy to
+//! the host can lose the context, and one from or to pinned memory can crash in `cuGraphLaunch`.
+//! Giving the node its parameters again mends that, so a batch, which compares addresses, learns here
+//! which nodes to patch all the same. It does so for every kind of copy and fill, since no driver
+//! promises that the others are safe.
 
 use std::collections::VecDeque;
 use std::ops::Range;

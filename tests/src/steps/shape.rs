@@ -21,8 +21,6 @@ pub struct Contents {
     pub changing: bool,
     /// Whether it has events also in branches and bodies, where they keep it from being a graph.
     pub nested_events: bool,
-    /// Whether it has no events at all. In a partition, they keep it from being a graph.
-    pub no_events: bool,
 }
 
 /// The sources of one operation's values.
@@ -120,9 +118,9 @@ impl Shape {
     }
 
     fn step(&mut self, random: &mut Rng, depth: u8) -> Step {
-        let Contents { loops, foreign, stray, changing, nested_events, no_events, strided, .. } =
+        let Contents { loops, foreign, stray, changing, nested_events, strided, .. } =
             self.contents;
-        let (may_nest, events) = (depth < 3, (depth == 0 || nested_events) && !no_events);
+        let (may_nest, events) = (depth < 3, depth == 0 || nested_events);
         let variants = if changing { 2 } else { 1 };
         let kind = match random.u8(..28) {
             _ if self.contents.only_launches => Kind::Launch(random.u64(..)),

@@ -299,18 +299,18 @@ impl BatchGraph {
     /// Marks the copies and fills whose memory is new although their values are the same.
     fn mark_new_memory(&mut self, run: &mut Run<'_>) -> Result<Option<Transfer>> {
         let Self { built: Built { memory, seen_in_log, .. }, recording, .. } = self;
-        let log = run.stream.context().device().driver().address_log();
-        if *seen_in_log != log.end() {
-            recording.mark_users_of(&log.read_since(seen_in_log));
-        }
+        // The log is read only once the run holds all its memory, so that it misses no free.
         let (from, bytes) = (run.pin_small_uploads()?, run.small_uploads.len());
-        if bytes == 0 {
-            return Ok(None);
-        }
         let on_device = memory.uploads_on_device(bytes)?;
-        if std::mem::replace(&mut memory.upload_base, on_device.unwrap_or(from))
-            != memory.upload_base
-        {
+        let (base, log) =
+            (on_device.unwrap_or(from), run.stream.context().device().driver().address_log());
+        let mut base_is_new = std::mem::replace(&mut memory.upload_base, base) != base;
+        if *seen_in_log != log.end() {
+            let freed = log.read_since(seen_in_log);
+            base_is_new |= freed.iter().any(|range| range.contains(&base));
+            recording.mark_users_of(&freed);
+        }
+        if base_is_new {
             recording.mark_where(Changes::VALUES, |_, entry| matches!(entry.step, Step::Upload));
         }
         Ok(on_device.map(|to| Transfer { from, to, bytes, direction: Direction::ToDevice }))

@@ -130,17 +130,10 @@ fn threads_share_a_partition() {
 fn random_steps_give_in_a_batch_what_they_give_on_a_stream() {
     let (machine, random) = (Machine::for_graphs(), &mut Rng::with_seed(9));
     for [stream] in halves(&machine.context).iter().chain([&machine.context]).map(streams) {
-        for index in 0..6 {
-            let (loops, foreign, launches) = (index % 2 == 0, index < 2, 20 * (index % 4));
-            let no_events = index < 4;
-            let contents = Contents {
-                loops,
-                foreign,
-                launches,
-                no_events,
-                strided: true,
-                ..Default::default()
-            };
+        for index in 0..4 {
+            let (loops, foreign, launches) = (index % 2 == 0, index < 2, 20 * index);
+            let contents =
+                Contents { loops, foreign, launches, strided: true, ..Default::default() };
             let (paces, mut trial) = (any_paces(random, 30), Trial::new(&stream));
             let runs = round(random, contents, 2, &paces);
             let expected = trial.on_stream(&runs);
@@ -148,7 +141,7 @@ fn random_steps_give_in_a_batch_what_they_give_on_a_stream() {
             eventually(|| {
                 trial.in_batch(&runs, &expected, drop);
                 assert!(trial.refusals.is_empty(), "{:?}", trial.refusals);
-                !no_events || trial.count(Route::Replayed(1)) > 0
+                trial.count(Route::Replayed(1)) > 0
             });
         }
     }

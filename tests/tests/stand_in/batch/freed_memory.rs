@@ -186,3 +186,17 @@ fn keyed_work_that_fills_is_patched_once_its_memory_has_been_made_again() {
     assert_eq!((bytes.as_ptr().as_raw(), step(), captures.get()), (address, Replayed(1), 1));
     assert_eq!(stream.download(&bytes).unwrap(), [7]);
 }
+
+#[test]
+fn the_pinned_copy_of_an_upload_may_be_made_again_at_the_same_address() {
+    let rig = &reusing_rig();
+    let (stream, mut batch) = (&rig.stream, Batch::new(&rig.stream));
+    let (mut out, mut host) = (exposed::<u32>(stream, 4), stream.context().pinned(4).unwrap());
+    for value in 0..8 {
+        let route = run(rig, &mut batch, |on| on.upload_into(&[value; 4], &mut out));
+        assert!(value < 2 || route == Replayed(1), "{route:?}");
+        stream.copy(&out, &mut host).unwrap();
+        assert_eq!(host.read().unwrap(), [value; 4]);
+        stream.context().pool().trim().unwrap();
+    }
+}
