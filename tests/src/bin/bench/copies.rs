@@ -101,11 +101,20 @@ fn copy(
         batch.run(|on| (0..COUNT).try_for_each(|_| on.copy_2d(from, rect, &mut *to, rect)))?;
         Ok(())
     };
-    let ways = vec![
+    let end = stream.context().new_event()?;
+    let mut ways = vec![
         repeated("raw", || raw.copy(rect, kinds, addresses)),
         repeated("on a stream", || Ok(stream.copy_2d(from, rect, &mut *to.borrow_mut(), rect)?)),
         ("in a batch", Box::new(in_batch)),
     ];
+    // We mark the end of each copy of pinned memory, so that the host can wait for that copy alone.
+    if kinds.contains(&HOST) {
+        ways.push(repeated("raw, with an event after each", || {
+            raw.copy(rect, kinds, addresses)?;
+            // SAFETY: the stream and the event are borrowed.
+            Ok(unsafe { raw.0.cuEventRecord(end.as_raw(), raw.1) }?)
+        }));
+    }
     compare(title(what, rect), stream.context(), COUNT, ROUNDS, ways)
 }
 
