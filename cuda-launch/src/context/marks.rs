@@ -17,7 +17,7 @@ use crate::sys::{Api, CUresult};
 use crate::timeline::{self, Progress};
 
 /// Whenever a stream has so many more pending marks, those that have passed are cleared away.
-const MARKS_BETWEEN_CHECKS: usize = 8;
+const MARKS_BETWEEN_CHECKS: usize = 64;
 
 pub(crate) type Mark = timeline::Mark<Arc<Fence>>;
 
@@ -109,14 +109,16 @@ impl StreamState {
 
     /// Notes the marks that have passed. This touches only our events, and not the stream.
     pub(crate) fn check_marks(&self) -> Result<()> {
-        while let Some(oldest) = self.timeline.mark_for(0)
-            && oldest.fence.is_done()?
-        {
-            self.timeline.pass(oldest.progress);
-            if let Some(newest) = self.timeline.newest_mark()
-                && newest.fence.is_done()?
-            {
-                self.timeline.pass(newest.progress);
+        // Queries are slow, so each one that succeeds doubles the stride, and each other halves it.
+        let mut skipped = 0;
+        while let Some((index, mark)) = self.timeline.mark_at_most(skipped) {
+            if mark.fence.is_done()? {
+                self.timeline.pass(mark.progress);
+                skipped = 2 * index + 1;
+            } else if index > 0 {
+                skipped = index / 2;
+            } else {
+                break;
             }
         }
         Ok(())

@@ -293,10 +293,17 @@ impl<S: HasTimeline> Timeline<S> {
         marks.len()
     }
 
-    /// The oldest pending mark that covers `position`. With 0, that is the oldest of all.
+    /// The oldest pending mark that covers `position`.
     pub(crate) fn mark_for(&self, position: u64) -> Option<Mark<S::Fence>> {
         let marks = &lock(&self.state).marks;
         marks.get(marks.partition_point(|mark| !mark.progress.covers(position))).cloned()
+    }
+
+    /// The pending mark with this `index`, or the newest if there are fewer. Also gives its own index.
+    pub(crate) fn mark_at_most(&self, index: usize) -> Option<(usize, Mark<S::Fence>)> {
+        let marks = &lock(&self.state).marks;
+        let index = index.min(marks.len().checked_sub(1)?);
+        Some((index, marks[index].clone()))
     }
 
     pub(crate) fn newest_mark(&self) -> Option<Mark<S::Fence>> {

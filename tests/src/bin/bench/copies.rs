@@ -10,6 +10,7 @@ use cuda_launch_tests::raw::{Current, handle};
 
 use crate::timing::{Table, Way, compare};
 
+/// The copies of the caller's memory in a round.
 const COUNT: usize = 8;
 const ROUNDS: usize = 41;
 const DEVICE: CUmemorytype = CUmemorytype::CU_MEMORYTYPE_DEVICE;
@@ -54,6 +55,11 @@ pub fn strided(context: &Context) -> Result<Vec<Table>> {
     Ok(tables)
 }
 
+/// The operations in a round. Small ones are many, so that the round includes the stream's upkeep.
+fn count(rect: Rect) -> usize {
+    if rect.height() <= 64 { 128 } else { 8 }
+}
+
 fn title(what: &str, rect: Rect) -> String {
     format!("{} by {} f32, {what}", rect.height(), rect.width())
 }
@@ -82,8 +88,12 @@ impl<'a> Raw<'a> {
     }
 }
 
-fn repeated<'a>(name: &'static str, mut once: impl FnMut() -> Result<()> + 'a) -> Way<'a> {
-    (name, Box::new(move || (0..COUNT).try_for_each(|_| once())))
+fn repeated<'a>(
+    name: &'static str,
+    count: usize,
+    mut once: impl FnMut() -> Result<()> + 'a,
+) -> Way<'a> {
+    (name, Box::new(move || (0..count).try_for_each(|_| once())))
 }
 
 fn copy(
@@ -98,24 +108,27 @@ fn copy(
     let (to, mut batch) = (RefCell::new(to), Batch::new(stream));
     let in_batch = || {
         let to = &mut *to.borrow_mut();
-        batch.run(|on| (0..COUNT).try_for_each(|_| on.copy_2d(from, rect, &mut *to, rect)))?;
+        batch
+            .run(|on| (0..count(rect)).try_for_each(|_| on.copy_2d(from, rect, &mut *to, rect)))?;
         Ok(())
     };
     let end = stream.context().new_event()?;
     let mut ways = vec![
-        repeated("raw", || raw.copy(rect, kinds, addresses)),
-        repeated("on a stream", || Ok(stream.copy_2d(from, rect, &mut *to.borrow_mut(), rect)?)),
+        repeated("raw", count(rect), || raw.copy(rect, kinds, addresses)),
+        repeated("on a stream", count(rect), || {
+            Ok(stream.copy_2d(from, rect, &mut *to.borrow_mut(), rect)?)
+        }),
         ("in a batch", Box::new(in_batch)),
     ];
     // We mark the end of each copy of pinned memory, so that the host can wait for that copy alone.
     if kinds.contains(&HOST) {
-        ways.push(repeated("raw, with an event after each", || {
+        ways.push(repeated("raw, with an event after each", count(rect), || {
             raw.copy(rect, kinds, addresses)?;
             // SAFETY: the stream and the event are borrowed.
             Ok(unsafe { raw.0.cuEventRecord(end.as_raw(), raw.1) }?)
         }));
     }
-    compare(title(what, rect), stream.context(), COUNT, ROUNDS, ways)
+    compare(title(what, rect), stream.context(), count(rect), ROUNDS, ways)
 }
 
 fn fill(stream: &Stream, rect: Rect, matrix: &mut Buffer<f32>) -> Result<Table> {
@@ -123,19 +136,21 @@ fn fill(stream: &Stream, rect: Rect, matrix: &mut Buffer<f32>) -> Result<Table> 
     let (matrix, mut batch) = (RefCell::new(matrix), Batch::new(stream));
     let in_batch = || {
         let matrix = &mut **matrix.borrow_mut();
-        batch.run(|on| (0..COUNT).try_for_each(|_| on.fill_2d(&mut *matrix, rect, 1.0)))?;
+        batch.run(|on| (0..count(rect)).try_for_each(|_| on.fill_2d(&mut *matrix, rect, 1.0)))?;
         Ok(())
     };
     let (width, height, one) = (rect.width(), rect.height(), 1f32.to_bits());
     let ways = vec![
-        repeated("raw", || {
+        repeated("raw", count(rect), || {
             // SAFETY: the matrix has this left half.
             Ok(unsafe { api.cuMemsetD2D32Async(address, 8 * width, one, width, height, raw) }?)
         }),
-        repeated("on a stream", || Ok(stream.fill_2d(&mut **matrix.borrow_mut(), rect, 1.0)?)),
+        repeated("on a stream", count(rect), || {
+            Ok(stream.fill_2d(&mut **matrix.borrow_mut(), rect, 1.0)?)
+        }),
         ("in a batch", Box::new(in_batch)),
     ];
-    compare(title("filled", rect), stream.context(), COUNT, ROUNDS, ways)
+    compare(title("filled", rect), stream.context(), count(rect), ROUNDS, ways)
 }
 
 /// Ordinary host memory, whose copies are done when they return.
@@ -143,19 +158,23 @@ fn with_host(stream: &Stream, rect: Rect, device: &mut Buffer<f32>) -> Result<[T
     let (mut host, raw) = (vec![1f32; device.len()], Raw::of(stream));
     let (on_host, on_device) = (host.as_mut_ptr() as u64, device.as_ptr().as_raw());
     let ways = vec![
-        repeated("raw", || {
+        repeated("raw", count(rect), || {
             raw.copy(rect, [HOST, DEVICE], [on_host, on_device]).and_then(|()| raw.wait())
         }),
-        repeated("upload_2d", || Ok(stream.upload_2d(&host, rect, &mut *device, rect)?)),
+        repeated("upload_2d", count(rect), || {
+            Ok(stream.upload_2d(&host, rect, &mut *device, rect)?)
+        }),
     ];
-    let up = compare(title("from a slice", rect), stream.context(), COUNT, 11, ways)?;
+    let up = compare(title("from a slice", rect), stream.context(), count(rect), 11, ways)?;
     let ways = vec![
-        repeated("raw", || {
+        repeated("raw", count(rect), || {
             raw.copy(rect, [DEVICE, HOST], [on_device, on_host]).and_then(|()| raw.wait())
         }),
-        repeated("download_2d", || Ok(stream.download_2d(&*device, rect, &mut host, rect)?)),
+        repeated("download_2d", count(rect), || {
+            Ok(stream.download_2d(&*device, rect, &mut host, rect)?)
+        }),
     ];
-    Ok([up, compare(title("to a slice", rect), stream.context(), COUNT, 11, ways)?])
+    Ok([up, compare(title("to a slice", rect), stream.context(), count(rect), 11, ways)?])
 }
 
 pub fn own_memory(context: &Context) -> Result<Vec<Table>> {
@@ -180,11 +199,11 @@ pub fn own_memory(context: &Context) -> Result<Vec<Table>> {
             "a mapped file"
         };
         let ways = vec![
-            repeated("raw, from the pinned Vec", || send(own_values)),
-            repeated("the pinned Vec", || Ok(stream.copy(&own, &mut *device.borrow_mut())?)),
-            repeated(file, || Ok(stream.copy(&mapped, &mut *device.borrow_mut())?)),
-            repeated("raw, from the driver's pinned memory", || send(pinned)),
-            repeated("raw, from a Vec that is not pinned", || send(&values)),
+            repeated("raw, from the pinned Vec", COUNT, || send(own_values)),
+            repeated("the pinned Vec", COUNT, || Ok(stream.copy(&own, &mut *device.borrow_mut())?)),
+            repeated(file, COUNT, || Ok(stream.copy(&mapped, &mut *device.borrow_mut())?)),
+            repeated("raw, from the driver's pinned memory", COUNT, || send(pinned)),
+            repeated("raw, from a Vec that is not pinned", COUNT, || send(&values)),
         ];
         compare(format!("{} MiB of the caller's memory", bytes >> 20), context, COUNT, 11, ways)
     };

@@ -2,6 +2,7 @@
 
 use cuda_launch::ErrorKind::BatchOrder;
 use cuda_launch::{Batch, PinnedBuffer, Queue, Stream};
+use cuda_launch_tests::raw::handle;
 use cuda_launch_tests::{block_on, refused};
 
 use crate::support::{Rig, launch, never_waits, one, rig, store, streams, waits};
@@ -96,11 +97,29 @@ fn a_buffer_that_the_host_never_touches_does_not_collect_events() {
     let Rig { stream, driver, .. } = &rig();
     let (host, mut device) = (pinned(stream, 1), stream.zeros(1).unwrap());
     let mut batch = Batch::new(stream);
-    for _ in 0..50 {
+    for _ in 0..500 {
         stream.copy(&host, &mut device).unwrap();
         batch.run(|on| on.copy(&host, &mut device)).unwrap();
         let [short_lived] = streams(stream.context());
         short_lived.copy(&host, &mut device).and_then(|()| short_lived.synchronize()).unwrap();
     }
-    assert!(driver.count("event") < 12, "{}", driver.count("event"));
+    assert!(driver.count("event") < 150, "{}", driver.count("event"));
+}
+
+#[test]
+fn the_events_of_finished_copies_are_cleared_away_with_few_queries() {
+    let Rig { stream, driver, .. } = &rig();
+    let (host, mut device) = (pinned(stream, 1), stream.zeros(1).unwrap());
+    let (api, raw) = (stream.context().device().driver().api(), handle(stream));
+    let mut copy = || {
+        let before = driver.own_calls();
+        stream.copy(&host, &mut device).unwrap();
+        let calls = driver.own_calls() - before;
+        // SAFETY: the stream is live. The library does not learn of this wait.
+        unsafe { api.cuStreamSynchronize(raw) }.unwrap();
+        calls
+    };
+    let calls = Vec::from_iter((0..2000).map(|_| copy()));
+    let upkeep = calls.iter().sum::<usize>() - 2000 * calls.iter().min().unwrap();
+    assert!(upkeep < 600 && driver.count("event") < 150, "{upkeep}");
 }
