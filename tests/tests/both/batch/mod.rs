@@ -2,6 +2,7 @@
 
 mod bodies;
 mod building;
+mod foreign_copies;
 mod graph_overlap;
 mod order;
 mod random_patches;

@@ -315,7 +315,7 @@ fn captured_kernels_go_one_by_one_without_a_graph_of_their_own_and_then_become_n
 }
 
 /// Launches `count` blocks in `raw`, and beside those as many in a stream that forks from it.
-fn forked(rig: &Rig, kernel: &Kernel<()>, raw: CUstream, count: u32) -> Outcome {
+pub fn forked(rig: &Rig, kernel: &Kernel<()>, raw: CUstream, count: u32) -> Outcome {
     let (context, api) = (rig.stream.context(), api(rig));
     let (side, event) = (TheirStream::new(context), context.new_event()?);
     // SAFETY: both streams and the event are alive.
@@ -402,6 +402,13 @@ fn work_that_differs_only_in_a_pdl_edge_gets_the_edge_that_was_captured() {
 
 #[test]
 fn a_captured_graph_lasts_until_the_launches_that_were_read_from_it_have_ended() {
+    // The work is replaced by later runs, or is still the batch's when that is dropped.
+    for (key, later_runs) in [(None, 20), (None, 0), (Some(1), 0)] {
+        assert_a_captured_graph_lasts(key, later_runs);
+    }
+}
+
+fn assert_a_captured_graph_lasts(key: Option<u32>, later_runs: usize) {
     static IS_RELEASED: AtomicBool = AtomicBool::new(false);
     unsafe extern "system" fn release(_: *mut std::ffi::c_void) {
         IS_RELEASED.store(true, Ordering::SeqCst);
@@ -411,7 +418,7 @@ fn a_captured_graph_lasts_until_the_launches_that_were_read_from_it_have_ended()
     rig.driver.hold(handle(&rig.stream));
     // As NCCL does, this ties an object of its own to the graph that it is captured into.
     // SAFETY: the stream is being captured, the outputs are locals, and the graph takes the object.
-    let tied = around(rig, &mut batch, None, |raw| unsafe {
+    let tied = around(rig, &mut batch, key, |raw| unsafe {
         let (mut status, mut graph) = (sys::CUstreamCaptureStatus(0), null_mut());
         api.cuStreamGetCaptureInfo_v2(
             raw,
@@ -428,10 +435,10 @@ fn a_captured_graph_lasts_until_the_launches_that_were_read_from_it_have_ended()
     tied.unwrap();
     let mut run_without =
         || around(rig, &mut batch, None, |raw| theirs(rig, raw, blocks(2))).unwrap();
-    (0..20).for_each(|_| _ = run_without());
+    (0..later_runs).for_each(|_| _ = run_without());
     drop(batch);
     assert!(rig.driver.count("user object") == 1 && !IS_RELEASED.load(Ordering::SeqCst));
     rig.driver.release(handle(&rig.stream));
     rig.stream.synchronize().unwrap();
-    eventually(|| IS_RELEASED.load(Ordering::SeqCst));
+    eventually(|| IS_RELEASED.swap(false, Ordering::SeqCst));
 }

@@ -3,7 +3,7 @@
 mod device_patches;
 mod explanations;
 mod faults;
-mod foreign_work;
+pub mod foreign_work;
 mod freed_memory;
 mod host_patches;
 mod overlap;

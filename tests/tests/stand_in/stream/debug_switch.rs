@@ -9,6 +9,7 @@ use cuda_launch::{Batch, Buffer, DevicePtr, ErrorKind, LaunchConfig, Queue, Rout
 use cuda_launch_tests::kernels::{STIR, load};
 use cuda_launch_tests::refused;
 
+use crate::batch::foreign_work::forked;
 use crate::support::{Rig, launch, one, record, rig, store};
 
 /// Runs `body` in a child for each of `values`, and gives `check` what each wrote to standard
@@ -239,5 +240,41 @@ fn check_names_what_differs_in_the_kernels_of_a_key() {
         let expected = ["other kernel", "other dimensions", "other arguments", "2 operations"];
         let is_named = told.lines().zip(expected).all(|(line, part)| line.contains(part));
         assert!(is_named && told.lines().count() == expected.len(), "{told}");
+    });
+}
+
+#[test]
+fn check_reads_packed_arguments_and_counts_the_operations_of_work_that_forks() {
+    let body = |rig @ Rig { stream, .. }: &Rig| {
+        let (api, kernel) = (stream.context().device().driver().api(), store(stream));
+        let function = kernel.on(stream.context()).unwrap().as_raw();
+        let packed = |raw, value: u64| {
+            let (mut arguments, mut size) = ([0, value], 12usize);
+            let key = std::ptr::without_provenance_mut;
+            let mut extra =
+                [key(1), (&raw mut arguments).cast(), key(2), (&raw mut size).cast(), key(0)];
+            let extra = extra.as_mut_ptr();
+            // SAFETY: the buffer has the kernel's pointer and its 4-byte value, and the list has its end.
+            Ok(unsafe {
+                api.cuLaunchKernel(function, 1, 1, 1, 1, 1, 1, 0, raw, null_mut(), extra)
+            }?)
+        };
+        let forks = |raw, count| (0..count).try_for_each(|_| forked(rig, &rig.kernel, raw, 1));
+        let mut batch = Batch::new(stream);
+        for number in [1, 2] {
+            // SAFETY: the last two keys are wrong on purpose, but the stand-in runs no kernel.
+            let run = batch.run(|on| unsafe {
+                on.foreign_keyed(0, |raw| packed(raw, 1))?;
+                on.foreign_keyed(1, |raw| forks(raw, 1))?;
+                on.foreign_keyed(2, |raw| packed(raw, number))?;
+                on.foreign_keyed(3, |raw| forks(raw, number))
+            });
+            run.unwrap();
+        }
+    };
+    with_switch(["check"], body, |[told]| {
+        let lines = Vec::from_iter(told.lines());
+        let [packed, forks] = lines[..] else { panic!("{told}") };
+        assert!(packed.contains("other arguments") && forks.contains("4 operations, and had 2"));
     });
 }
