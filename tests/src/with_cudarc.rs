@@ -179,3 +179,24 @@ pub fn a_tracked_slice_is_refused_in_a_plain_capture() {
     refused(launched, ErrorKind::Capture, &["disable_event_tracking"]);
     capture.finish().unwrap();
 }
+
+/// The driver gives the same address again, and a graph's node would still mean the earlier slice.
+pub fn a_slice_may_be_made_anew_for_each_run() {
+    let Step { theirs, stream, .. } = Step::new(Kind::New, false);
+    let mut host = stream.context().pinned::<u32>(4).unwrap();
+    // SAFETY: no other thread uses the stream.
+    let mut batch = unsafe { Batch::exclusive(&stream) };
+    for value in 0..8 {
+        let mut slice = theirs.alloc_zeros::<u32>(4).unwrap();
+        let run = batch.run(|on| {
+            on.fill(&mut slice, 7)?;
+            on.upload_into(&[value], &mut slice.slice_mut(..1))?;
+            on.copy(&slice, &mut host)
+        });
+        let route = run.unwrap().route();
+        assert_eq!(host.read().unwrap(), [value, 7, 7, 7]);
+        assert!(value < 2 || route == Route::Replayed(3), "{route:?}");
+        drop(slice);
+        stream.synchronize().unwrap();
+    }
+}

@@ -52,10 +52,16 @@ int cuGraphExecDestroy(Object *executable) {
     return OK;
 }
 
+static bool names_freed_memory(const Work *work) {
+    Reference to = work->to.memory, from = work->from.memory;
+    return !work->is_disabled && ((to.object && !follow(to)) || (from.object && !follow(from)));
+}
+
 int cuGraphUpload(Object *executable, Object *stream) {
     CALL;
     LIVE(executable, EXECUTABLE);
     TRY(resolve(&stream));
+    if (has_node(executable->graph, names_freed_memory)) violation("a graph is uploaded while a node names freed memory");
     executable->is_uploaded = true;
     return OK;
 }

@@ -265,6 +265,14 @@ fn each_side_takes_views_of_the_others_memory() {
 }
 
 #[test]
+fn a_slice_may_be_made_anew_for_each_run() {
+    StandIn::as_system_driver("a_slice_may_be_made_anew_for_each_run", |driver| {
+        driver.tell("reuse addresses");
+        with_cudarc::a_slice_may_be_made_anew_for_each_run()
+    });
+}
+
+#[test]
 fn a_tracked_slice_is_refused_in_a_plain_capture() {
     StandIn::as_system_driver("a_tracked_slice_is_refused_in_a_plain_capture", |_| {
         with_cudarc::a_tracked_slice_is_refused_in_a_plain_capture()

@@ -132,6 +132,10 @@ impl Allocation {
         self.is_recycled.store(is_recycled, Ordering::Relaxed);
     }
 
+    pub(crate) fn is_borrowed(&self) -> bool {
+        matches!(self.source, Source::Borrowed)
+    }
+
     pub(crate) fn is_pinned(&self) -> bool {
         matches!(self.source, Source::Pinned | Source::Adopted(_))
     }

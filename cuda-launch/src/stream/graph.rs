@@ -70,7 +70,7 @@ impl Graph {
     /// # Safety
     ///
     /// The memory, modules and events that it uses are alive, and each launch in it meets the
-    /// contract of [`Stream::launch`] again.
+    /// contract of [`Stream::launch`] again. New memory at the same address is no substitute.
     #[doc(alias = "cuGraphLaunch")]
     #[track_caller]
     pub unsafe fn replay(&self, stream: &Stream) -> Result<()> {

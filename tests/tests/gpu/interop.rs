@@ -160,6 +160,12 @@ fn each_side_takes_views_of_the_others_memory() {
 }
 
 #[test]
+fn a_slice_may_be_made_anew_for_each_run() {
+    let _gpu = gpu();
+    with_cudarc::a_slice_may_be_made_anew_for_each_run();
+}
+
+#[test]
 fn a_tracked_slice_is_refused_in_a_plain_capture() {
     let _gpu = gpu();
     with_cudarc::a_tracked_slice_is_refused_in_a_plain_capture();

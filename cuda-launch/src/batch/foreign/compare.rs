@@ -51,7 +51,7 @@ pub(super) fn difference(api: &Api, kept: &ForeignWork, new: &ForeignWork) -> Op
 
 /// Two captures of the same copy or fill differ in their ids.
 fn without_id(step: &Step, mut values: Values) -> Values {
-    if matches!(step, Step::Copy(_) | Step::Fill(_)) {
+    if step.is_tied_to_memory() {
         values[Step::FOREIGN_ID] = 0;
     }
     values

@@ -165,7 +165,7 @@ impl Reader {
             }
         };
         // The memory may be new although its address is the same, so new work is always a patch.
-        if matches!(step, Step::Copy(_) | Step::Fill(_)) {
+        if step.is_tied_to_memory() {
             values[Step::FOREIGN_ID] = id;
         }
         Ok(Some(Link::Other(step, values)))

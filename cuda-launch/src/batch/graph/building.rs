@@ -42,6 +42,7 @@ pub(super) struct Instance {
     /// Each with the entries that it runs. There is at least one.
     pub(super) parts: Vec<(Range<usize>, Executable)>,
     pub(super) nodes: Nodes,
+    pub(super) is_uploaded: bool,
 }
 
 impl Instance {
@@ -83,7 +84,7 @@ impl Recording {
         let lasts = |entry: &Entry| match &entry.step {
             Step::ForeignKernel(work, _) => work.is_keyed,
             Step::Foreign(_) => false,
-            Step::Copy(_) | Step::Fill(_) => self.values(entry)[Step::FOREIGN_ID] == 0,
+            step if step.is_tied_to_memory() => self.values(entry)[Step::FOREIGN_ID] == 0,
             Step::Record(event) | Step::Wait(event) => event.is_owned(),
             _ => true,
         };
@@ -149,6 +150,7 @@ impl Blueprint {
             Ok(Instance {
                 parts: parts.into_iter().map(instantiate).collect::<Result<_>>()?,
                 nodes,
+                is_uploaded: false,
             })
         })
     }
@@ -165,7 +167,7 @@ impl Blueprint {
         // Otherwise its first launch would have this to do.
         // SAFETY: the copy stream is live, and is never captured.
         context.state().base.run_on_copy_stream(|api, on| unsafe { instance.upload(api, on) })?;
-        Ok(Some(instance))
+        Ok(Some(Instance { is_uploaded: true, ..instance }))
     }
 }
 

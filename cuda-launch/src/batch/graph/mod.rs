@@ -93,7 +93,10 @@ impl Built {
         let Blueprint { mut recording, optional, memory, mut patcher, seen_in_log } = blueprint;
         if let Some(patcher) = &mut patcher {
             patcher.upload_table(&recording)?;
-            // A node can be updated only once it is on the device.
+        }
+        // A node can be updated only once it is on the device. A graph from another thread is there
+        // already, and may name freed memory until it has been patched.
+        if patcher.is_some() && !instance.is_uploaded {
             stream.uncaptured("uploading a graph", |api| {
                 // SAFETY: `uncaptured` vouches for the stream.
                 Ok(unsafe { instance.upload(api, stream.handle()) }?)

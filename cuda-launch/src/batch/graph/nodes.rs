@@ -132,16 +132,12 @@ impl Nodes {
         let (api, entry, node) =
             (context.api(), &recording.entries[index], self.of_entries[index].0);
         let (is_empty, ctx) = (recording.is_empty(entry), context.as_raw());
-        if is_empty != self.is_switched_off(index) {
-            if self.switches[index] == Switch::AlwaysOn {
-                return Err(error!(
-                    Driver,
-                    "a launch that the graph cannot leave out has become empty"
-                ));
-            }
-            // SAFETY: the node is of this graph, and is a kernel, a copy or a fill.
-            unsafe { api.cuGraphNodeSetEnabled(graph, node, (!is_empty).into())? };
-            self.switches[index] = if is_empty { Switch::Off } else { Switch::On };
+        let must_switch = is_empty != self.is_switched_off(index);
+        if must_switch && self.switches[index] == Switch::AlwaysOn {
+            return Err(error!(
+                Driver,
+                "a launch that the graph cannot leave out has become empty"
+            ));
         }
         // SAFETY: the node is of this graph and of the entry's kind, and the driver copies the values.
         unsafe {
@@ -176,6 +172,12 @@ impl Nodes {
                     )?
                 }
             }
+        }
+        // This comes last, since a node that was off may have named memory that is gone.
+        if must_switch {
+            // SAFETY: the node is of this graph, and is a kernel, a copy or a fill.
+            unsafe { api.cuGraphNodeSetEnabled(graph, node, (!is_empty).into())? };
+            self.switches[index] = if is_empty { Switch::Off } else { Switch::On };
         }
         Ok(())
     }

@@ -106,11 +106,7 @@ impl Recorded<'_, '_> {
         caller: Caller,
     ) -> Result<()> {
         let plan = &cached.map_or_else(|| self.run.stream.plan_for(function, config), Ok)?;
-
-        self.write_operation(
-            Operation::Launch(Launch { function, config, plan, arguments, caller, node: None }),
-            caller,
-        )
+        self.write_launch(Launch { function, config, plan, arguments, caller, node: None })
     }
 
     /// For a launch that must wait in full, since its memory has just been another buffer's.
@@ -141,11 +137,27 @@ impl Recorded<'_, '_> {
         if !is_launch && !operation.is_empty() {
             self.run.note_full_wait(memory);
         }
-        self.write_operation(operation, caller)
+        let foreign_id = if operation.is_empty() { 0 } else { self.foreign_id(memory) };
+        self.write_operation(operation, foreign_id, caller)
     }
 
-    fn write_operation(&mut self, operation: Operation<'_>, caller: Caller) -> Result<()> {
-        let (step, values) = match operation {
+    /// The [`Step::FOREIGN_ID`] of an operation on `memory`.
+    fn foreign_id(&self, memory: &[Option<MemoryUse<'_>>]) -> u64 {
+        // A new borrow is in the address log, so it is enough to tell which ends are borrowed.
+        let borrowed = memory.iter().try_fold(0, |ends, used| {
+            used.map(|used| ends << 1 | u64::from(used.allocation.is_borrowed()))
+        });
+        // Nothing tells when a slice of cudarc's is freed, so it may be new in each run.
+        borrowed.unwrap_or(self.run.id() << 2)
+    }
+
+    fn write_operation(
+        &mut self,
+        operation: Operation<'_>,
+        foreign_id: u64,
+        caller: Caller,
+    ) -> Result<()> {
+        let (step, mut values) = match operation {
             Operation::Launch(launch) => return self.write_launch(launch),
             Operation::Copy(copy) => Step::of_copy(copy),
             Operation::Fill(fill) => Step::of_fill(fill),
@@ -153,7 +165,7 @@ impl Recorded<'_, '_> {
             Operation::FillRows(fill) => {
                 let has_kernel = !HelperKernels::are_out_of_reach(self.run.stream.context());
                 if fill.pattern.len() > Step::LONGEST_PATTERN || !has_kernel && fill.height == 1 {
-                    return fill.split(|simpler| self.write_operation(simpler, caller));
+                    return fill.split(|simpler| self.write_operation(simpler, foreign_id, caller));
                 }
                 Step::of_fill_rows(fill)
             }
@@ -198,6 +210,9 @@ impl Recorded<'_, '_> {
                 (Step::Wait(event.clone()), Values::default())
             }
         };
+        if step.is_tied_to_memory() {
+            values[Step::FOREIGN_ID] = foreign_id;
+        }
         self.writer.write(step, values, caller);
         Ok(())
     }

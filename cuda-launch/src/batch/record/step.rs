@@ -71,7 +71,8 @@ impl LaunchStep {
 }
 
 impl Step {
-    /// Which value of a copy or a fill has the id of the foreign work that it was read from, or 0.
+    /// Which value of a step that [is tied to memory](Self::is_tied_to_memory) differs whenever other
+    /// code's memory may be new at the same address. It is 0 if all of the memory is ours.
     pub(in crate::batch) const FOREIGN_ID: usize = 5;
     /// The longest pattern that fits into the values of a fill.
     pub(in crate::batch) const LONGEST_PATTERN: usize = 16;
@@ -119,6 +120,11 @@ impl Step {
                 (pattern >> 64) as u64,
             ],
         )
+    }
+
+    /// Whether its node refers to allocations. A kernel's takes an address as a mere number.
+    pub(in crate::batch) fn is_tied_to_memory(&self) -> bool {
+        matches!(self, Self::Copy(_) | Self::Upload | Self::Fill(_))
     }
 
     pub(in crate::batch) fn as_foreign_kernel(&self) -> Option<&ForeignKernel> {

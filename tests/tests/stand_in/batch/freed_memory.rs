@@ -3,12 +3,16 @@
 //! The stand-in reports a node that runs after its memory was freed, whatever is there now.
 
 use std::cell::Cell;
+use std::time::Duration;
 
 use crate::support::exposed;
 use cuda_launch::Route::Replayed;
-use cuda_launch::{Batch, Buffer, Driver, Queue, Recorder, Result, Route, Stream};
-use cuda_launch_tests::H100;
-use cuda_launch_tests::kernels::PORTABLE;
+use cuda_launch::{
+    Batch, Buffer, DevicePtr, Driver, PinnedBuffer, Queue, Recorder, Result, Route, Stream,
+};
+use cuda_launch_tests::kernels::{PORTABLE, declared, load};
+use cuda_launch_tests::raw::output;
+use cuda_launch_tests::{H100, NEWEST, StandIn, eventually};
 
 use crate::support::{Rig, one, record, rig};
 
@@ -93,7 +97,7 @@ fn so_may_memory_that_was_patched_in_and_dropped_inside_the_run() {
     }
     let mut brief = exposed::<u32>(stream, 1);
     assert_eq!(run(rig, &mut batch, move |on| on.fill(&mut brief, 7)), Replayed(1));
-    cuda_launch_tests::eventually(|| rig.driver.allocated(H100) == 4);
+    eventually(|| rig.driver.allocated(H100) == 4);
     let mut again = stream.zeros::<u32>(1).unwrap();
     assert_eq!(run(rig, &mut batch, |on| on.fill(&mut again, 7)), Replayed(1));
     assert_eq!(run(rig, &mut batch, |on| on.fill(&mut again, 7)), Replayed(0));
@@ -199,4 +203,62 @@ fn the_pinned_copy_of_an_upload_may_be_made_again_at_the_same_address() {
         assert_eq!(host.read().unwrap(), [value; 4]);
         stream.context().pool().trim().unwrap();
     }
+}
+
+#[test]
+fn a_buffer_of_ours_may_take_the_address_of_a_borrow_that_another_run_still_holds() {
+    let rig = &reusing_rig();
+    let (stream, mut batch) = (&rig.stream, Batch::new(&rig.stream));
+    let (context, api) = (stream.context(), stream.context().device().driver().api());
+    // SAFETY: the output is a local.
+    let allocate = || output(|address| unsafe { api.cuMemAlloc_v2(address, 4) });
+    let address = context.with_current(allocate).unwrap();
+    // SAFETY: the memory is freed only after the borrow and its work.
+    let borrowed = unsafe { Buffer::from_raw(context, DevicePtr::from_raw(address), 1) };
+    let mut borrowed = borrowed.unwrap();
+    for _ in 0..3 {
+        run(rig, &mut batch, |on| on.fill(&mut borrowed, 7u32));
+    }
+    stream.synchronize().unwrap();
+    let beside = Batch::new(&context.new_stream().unwrap()).run(|_| {
+        drop(borrowed);
+        // SAFETY: nothing uses the memory any more.
+        context.with_current(|| unsafe { api.cuMemFree_v2(address) })??;
+        let mut ours = stream.zeros::<u32>(1)?;
+        assert_eq!(ours.as_ptr().as_raw(), address);
+        assert_eq!(run(rig, &mut batch, |on| on.fill(&mut ours, 7)), Replayed(1));
+        Ok(())
+    });
+    beside.unwrap();
+}
+
+#[test]
+fn memory_may_be_freed_while_a_graph_that_the_device_patches_waits_to_take_over() {
+    let driver = StandIn::new(NEWEST);
+    let stream = driver.stream(H100);
+    let kernel = load::<(u32,)>(&stream, &declared(90, &[".u32 a"], "", 0), "k");
+    let (mut batch, driver) = (Batch::new(&stream), driver.with_device_runtime());
+    let (device, mut value) = (stream.upload(&[5u32]).unwrap(), 0);
+    let mut step = |host: &mut PinnedBuffer<u32>| {
+        value += 1;
+        let report = batch.run(|on| {
+            (0..100).try_for_each(|_| record(on, &kernel, one(), (value,)))?;
+            on.copy(&device, &mut *host)
+        });
+        assert_eq!(host.read().unwrap(), [5]);
+        report.unwrap()
+    };
+    let mut host = stream.context().pinned(1).unwrap();
+    eventually(|| matches!(step(&mut host).route(), Replayed(_)));
+    driver.record();
+    // Another thread builds the second graph. The pause lets it finish before a run can take it over.
+    eventually(|| {
+        step(&mut host);
+        std::thread::sleep(Duration::from_millis(50));
+        !driver.lines("cuGraphUpload").is_empty()
+    });
+    drop(host);
+    let mut host = stream.context().pinned(1).unwrap();
+    eventually(|| step(&mut host).patched_on_device());
+    assert_eq!(driver.violations(), [""; 0]);
 }
