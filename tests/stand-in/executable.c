@@ -52,6 +52,7 @@ int cuGraphExecDestroy(Object *executable) {
     return OK;
 }
 
+/* On driver 580, a node that is switched off may name freed memory. */
 static bool names_freed_memory(const Work *work) {
     Reference to = work->to.memory, from = work->from.memory;
     return !work->is_disabled && ((to.object && !follow(to)) || (from.object && !follow(from)));

@@ -284,8 +284,10 @@ impl Batch {
         let mut dot = String::from("digraph batch {\n    node [shape=box];\n");
         let graph =
             self.history.last_graph.and_then(|index| self.history.cache.graphs().nth(index));
-        let places =
-            graph.map_or_else(|| topology::places(recording, &[]), |it| it.places().to_vec());
+        let places = graph.map_or_else(
+            || topology::places(self.stream.context(), recording, &[]),
+            |it| it.places().to_vec(),
+        );
         let (places, is_told) =
             (recording.entries.iter().zip(places).enumerate(), may_overlap(recording));
         for (index, (entry, place)) in places.filter(|(_, (entry, _))| entry.step.is_operation()) {

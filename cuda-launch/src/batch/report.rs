@@ -113,7 +113,8 @@ pub enum PlainReason {
     /// Other code can reach the stream, so each operation was enqueued as it was called.
     /// [`Batch::exclusive`](crate::Batch::exclusive) makes graphs on such a stream.
     SharedStream,
-    /// The graph of this shape is being built beside the runs.
+    /// The graph of this shape is being built beside the runs, or needs kernels of ours that are loaded
+    /// only while other streams are idle. [`Batch::warm`](crate::Batch::warm) builds it at once.
     Building,
 }
 
@@ -136,7 +137,7 @@ impl fmt::Display for PlainReason {
                 "other code can reach the stream; if no other thread uses it during a run, \
                  `Batch::exclusive` gets a graph"
             }
-            Self::Building => "its graph is still being built",
+            Self::Building => "its graph is still being built, or waits for other streams to be idle; `Batch::warm` builds it at once",
             Self::DebugSwitch => "CUDA_LAUNCH_DEBUG=sync is set",
         })
     }

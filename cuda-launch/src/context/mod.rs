@@ -22,7 +22,7 @@ pub(crate) use base::ContextBase;
 pub(crate) use copy_streams::NON_BLOCKING;
 pub(crate) use dropped::{DropQueue, Dropped, Shrink};
 pub(crate) use fence::Fence;
-pub(crate) use reclaim::{OpenRun, without_waiting};
+pub(crate) use reclaim::{OpenRun, may_wait, without_waiting};
 pub(crate) use recording::this_thread;
 pub(crate) use state::{Part, Reader};
 pub(crate) use stream_state::{

@@ -34,6 +34,11 @@ pub(crate) fn without_waiting<R>(work: impl FnOnce() -> R) -> R {
     work()
 }
 
+/// Whether this thread is outside [`without_waiting`].
+pub(crate) fn may_wait() -> bool {
+    MAY_WAIT.get()
+}
+
 /// A run of a batch or a capture, in one context's list of those. Dropping it lets go of what was
 /// dropped meanwhile, and never waits.
 pub(crate) struct OpenRun {
@@ -106,7 +111,7 @@ impl Context {
             }
         };
         let thing = Dropped { points, stalls: Some(bytes), free: Box::new(free) };
-        if MAY_WAIT.get() { state.dropped.free_now(thing) } else { state.dropped.push(thing) }
+        if may_wait() { state.dropped.free_now(thing) } else { state.dropped.push(thing) }
     }
 
     /// Waits until what has been dropped is freed, unless this thread itself holds that up.

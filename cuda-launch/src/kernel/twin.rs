@@ -52,10 +52,6 @@ impl FunctionState {
         }
     }
 
-    pub(crate) fn multiprocessors(&self) -> u32 {
-        self.context.multiprocessors()
-    }
-
     /// Notes that the module was prepared, and takes `twin` if it can run all that this kernel can.
     ///
     /// # Safety

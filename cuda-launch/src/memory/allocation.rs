@@ -228,6 +228,11 @@ impl Allocation {
         if may_be_named {
             self.context.outlast_open_runs(self.clone());
         }
+        if let Source::Adopted(adopted) = &self.source
+            && Arc::strong_count(&self) > 1
+        {
+            adopted.write_back_early(&self.uses, self.has(EXPOSED | CAPTURED));
+        }
     }
 }
 

@@ -50,7 +50,7 @@ impl Nodes {
         blueprint: &Blueprint,
     ) -> Result<Self> {
         let Blueprint { recording, optional, memory, patcher, .. } = blueprint;
-        let (api, places) = (context.api(), topology::places(recording, optional));
+        let (api, places) = (context.api(), topology::places(context, recording, optional));
         let (switches, loops) = (vec![Switch::On; places.len()], Loops::new(&memory.iterations));
         let mut nodes = Self { of_entries: Vec::new(), places: Vec::new(), switches, loops };
         // The patch kernel comes after any leading copies, which spares the device one change from

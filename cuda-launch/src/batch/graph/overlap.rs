@@ -8,6 +8,7 @@ use std::fmt;
 use super::topology::Place;
 use crate::batch::record::{Recording, Step};
 use crate::config::{Attribute, Handle};
+use crate::context::Context;
 use crate::kernel::Readiness;
 use crate::sys;
 
@@ -52,7 +53,7 @@ impl fmt::Display for Obstacle {
 type Verdict = Result<Option<Handle<sys::CUfunc_st>>, Obstacle>;
 
 /// Whether the entry may be at either end of an edge that overlaps.
-fn judge(recording: &Recording, index: usize, optional: &[bool]) -> Verdict {
+fn judge(context: &Context, recording: &Recording, index: usize, optional: &[bool]) -> Verdict {
     let step = &recording.entries[index].step;
     let other = if step.is_launch() { Obstacle::Foreign } else { Obstacle::NotAKernel };
     let launch = step.as_launch().ok_or(other)?;
@@ -67,7 +68,7 @@ fn judge(recording: &Recording, index: usize, optional: &[bool]) -> Verdict {
     match (launch.attributes.has(Attribute::Cooperative), optional.get(index)) {
         (true, _) => Err(Obstacle::Cooperative),
         (_, Some(true)) => Err(Obstacle::MayBeEmpty),
-        _ if blocks > MOST_BLOCKS * u64::from(launch.function.multiprocessors()) => {
+        _ if blocks > MOST_BLOCKS * u64::from(context.multiprocessors()) => {
             Err(Obstacle::LargeGrid)
         }
         _ => Ok(verdict),
@@ -82,8 +83,14 @@ fn has_own_pdl(step: &Step) -> bool {
 }
 
 /// Adds the overlaps and the twins to `places`, which so far have only the PDL that was asked for.
-pub(super) fn add(recording: &Recording, optional: &[bool], places: &mut [Place]) {
-    let verdicts = Vec::from_iter((0..places.len()).map(|index| judge(recording, index, optional)));
+pub(super) fn add(
+    context: &Context,
+    recording: &Recording,
+    optional: &[bool],
+    places: &mut [Place],
+) {
+    let verdicts =
+        Vec::from_iter((0..places.len()).map(|index| judge(context, recording, index, optional)));
     // What keeps each entry from using its twin. After the graph, anything may follow.
     let mut against_twin = vec![Some(Obstacle::Last); places.len()];
     for (place, step) in places.iter().zip(recording.steps()) {

@@ -5,6 +5,7 @@ use smallvec::SmallVec;
 use super::overlap::{self, Obstacle};
 use crate::batch::record::{Recording, Step};
 use crate::config::Handle;
+use crate::context::Context;
 use crate::sys;
 
 /// The indexes of some entries.
@@ -27,11 +28,15 @@ pub(in crate::batch) struct Place {
 
 /// A place for each entry. Those of forks, branches and joins mean nothing. `optional` marks the entries
 /// whose nodes may be switched off, which overlap nothing. It may be empty.
-pub(in crate::batch) fn places(recording: &Recording, optional: &[bool]) -> Vec<Place> {
+pub(in crate::batch) fn places(
+    context: &Context,
+    recording: &Recording,
+    optional: &[bool],
+) -> Vec<Place> {
     let places = vec![Place::default(); recording.entries.len()];
     let mut walk = Walk { steps: recording.steps().collect(), optional, places, next: 0 };
     walk.chain(Entries::new(), None);
-    overlap::add(recording, optional, &mut walk.places);
+    overlap::add(context, recording, optional, &mut walk.places);
     walk.places
 }
 

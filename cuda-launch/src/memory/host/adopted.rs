@@ -10,10 +10,11 @@ use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::ptr::{self, NonNull};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::{PinError, PinnedBuffer, ReadOnlyPinned, pinned};
 use crate::args::values::Plain;
-use crate::context::{Context, ContextBase, without_waiting};
+use crate::context::{Context, ContextBase, Point, Uses, may_wait, without_waiting};
 use crate::driver::output;
 use crate::error::{Error, Result};
 use crate::memory::buffer::check_alignment;
@@ -21,28 +22,38 @@ use crate::memory::{Allocation, Buffer, Source};
 use crate::sys::{self, CUresult};
 use crate::timeline::Access;
 
-/// How the driver says that it cannot pin this kind of memory, or these pages once more.
+/// How the driver says that it cannot pin this kind of memory.
 const CANNOT_PIN: &[CUresult] = &[
-    CUresult::CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED,
     CUresult::CUDA_ERROR_INVALID_VALUE,
     CUresult::CUDA_ERROR_NOT_PERMITTED,
     CUresult::CUDA_ERROR_NOT_SUPPORTED,
     CUresult::CUDA_ERROR_OPERATING_SYSTEM,
 ];
 
+/// What came of asking the driver to pin memory where it is.
+#[derive(Clone, Copy, PartialEq)]
+enum Answer {
+    Pinned,
+    /// Other flags may help.
+    Refused,
+    /// It is pinned already, or the device would see it at another address.
+    NeedsCopy,
+}
+
 /// An owner whose values are lent to a buffer. Unless it is released, the owner leaks.
 pub(crate) struct Adopted {
     /// From a box. A `Box` would claim to be the only way to values that lie inside the owner.
     owner: NonNull<dyn Send>,
     values: *mut u8,
-    access: Access,
     /// Whether the buffer has a copy of the values, and not the values themselves.
     is_copy: bool,
+    /// Whether the copy may have values that the owner lacks.
+    needs_write_back: AtomicBool,
 }
 
 // SAFETY: the owner is `Send`, and its values are `Plain`.
 unsafe impl Send for Adopted {}
-// SAFETY: a shared reference gives no access to the owner or its values.
+// SAFETY: a shared reference gives no access to the owner, and to its values only in `write_back`.
 unsafe impl Sync for Adopted {}
 
 impl Context {
@@ -76,7 +87,7 @@ impl Context {
     }
 
     /// As [`pin`](Self::pin), for memory that is also written. If the result has a copy of the values,
-    /// they are copied back before `owner` is dropped.
+    /// they are copied back when it is dropped, or after a run that has yet to write them.
     ///
     /// ```no_run
     /// # let context = cuda_launch::Context::new(0)?;
@@ -124,9 +135,13 @@ impl Context {
             let register = |flags| unsafe { self.register(values.cast(), bytes, flags) };
             // The read-only flag covers whole pages, and a write to a pinned neighbour in one of them
             // loses the context. So it is kept for memory that cannot be pinned without it.
-            if register(0)?
-                || access == Access::Read && register(sys::CU_MEMHOSTREGISTER_READ_ONLY)?
-            {
+            let answer = match register(0)? {
+                Answer::Refused if access == Access::Read => {
+                    register(sys::CU_MEMHOSTREGISTER_READ_ONLY)?
+                }
+                answer => answer,
+            };
+            if answer == Answer::Pinned {
                 let start = values.expose_provenance() as u64;
                 return Ok((start..start + bytes as u64, false));
             }
@@ -138,16 +153,18 @@ impl Context {
         };
         let (extent, is_copy) =
             self.with_room_to_pin(pin).map_err(|error| PinError { error, owner: take_back() })?;
-        let source = Source::Adopted(Box::new(Adopted { owner, values, access, is_copy }));
+        let needs_write_back = AtomicBool::new(is_copy && access == Access::Write);
+        let source =
+            Source::Adopted(Box::new(Adopted { owner, values, is_copy, needs_write_back }));
         Ok(PinnedBuffer(Buffer::new(Arc::new(Allocation::new(self, extent, source, None)), len)))
     }
 
-    /// Pins memory where it is, and says whether the driver could.
+    /// Tries to pin memory where it is.
     ///
     /// # Safety
     ///
     /// The memory is not freed while it is pinned.
-    unsafe fn register(&self, start: *mut c_void, bytes: usize, flags: u32) -> Result<bool> {
+    unsafe fn register(&self, start: *mut c_void, bytes: usize, flags: u32) -> Result<Answer> {
         let flags = flags | sys::CU_MEMHOSTREGISTER_PORTABLE | sys::CU_MEMHOSTREGISTER_DEVICEMAP;
         let base = &self.state().base;
         // SAFETY: the caller vouches for the memory, and only what we have just pinned is unpinned.
@@ -157,7 +174,12 @@ impl Context {
         };
         match pinned {
             Err(error) if error.code().is_some_and(|it| CANNOT_PIN.contains(&it)) => {
-                return Ok(false);
+                return Ok(Answer::Refused);
+            }
+            Err(error)
+                if error.code() == Some(CUresult::CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED) =>
+            {
+                return Ok(Answer::NeedsCopy);
             }
             other => other.map_err(|error: Error| {
                 error.during(format_args!("cannot pin {bytes} bytes of host memory"))
@@ -169,9 +191,9 @@ impl Context {
             output(|address| unsafe { api.cuMemHostGetDevicePointer_v2(address, start, 0) })
         });
         if on_device.is_ok_and(|address| address == start.addr() as u64) {
-            return Ok(true);
+            return Ok(Answer::Pinned);
         }
-        base.call(|api| unpin(api, ())).map(|()| false)
+        base.call(|api| unpin(api, ())).map(|()| Answer::NeedsCopy)
     }
 }
 
@@ -184,17 +206,37 @@ impl Adopted {
         self.is_copy
     }
 
+    /// Gives the owner the values of a copy whose release an open run or capture holds up. The owner
+    /// may be a mapped file, which the program reads next, or leaves behind as it exits. With
+    /// `has_unseen_uses`, the release writes them once more.
+    pub(in crate::memory) fn write_back_early(&self, uses: &Uses, has_unseen_uses: bool) {
+        if self.needs_write_back.load(Ordering::Relaxed)
+            && may_wait()
+            && let Some(writes) = uses.conflicts_with_host(Access::Read)
+            && writes.iter().try_for_each(Point::wait).is_ok()
+        {
+            self.write_back(&uses.extent);
+            self.needs_write_back.store(has_unseen_uses, Ordering::Relaxed);
+        }
+    }
+
+    /// `copy` is the buffer's memory, which no work is writing. The buffer has been dropped.
+    fn write_back(&self, copy: &Range<u64>) {
+        if self.needs_write_back.load(Ordering::Relaxed) {
+            let bytes = (copy.end - copy.start) as usize;
+            // SAFETY: both sides have `bytes`, and the owner's are still mutably borrowed. The release
+            // comes after the buffer's drop has returned, so only one thread is ever here.
+            unsafe { self.values.copy_from_nonoverlapping(start_of(copy), bytes) };
+        }
+    }
+
     /// Unpins the buffer's memory, `range`, and drops the owner. No buffer, run, capture or work of a
     /// known stream uses it.
     pub(in crate::memory) fn release(self, base: &ContextBase, range: Range<u64>) {
         // This covers other libraries' streams, as the free of any other pinned buffer does.
         let _ = base.wait_by_freeing();
         if self.is_copy {
-            if self.access == Access::Write {
-                let bytes = (range.end - range.start) as usize;
-                // SAFETY: both sides have `bytes`, and the owner's are still mutably borrowed.
-                unsafe { self.values.copy_from_nonoverlapping(start_of(&range), bytes) };
-            }
+            self.write_back(&range);
             pinned::free(base, range);
         } else {
             base.driver.address_log().note(range);

@@ -93,6 +93,14 @@ fn a_large_grid_keeps_its_code() {
 }
 
 #[test]
+fn a_grid_is_large_sooner_in_a_partition() {
+    let (mut rig, launches) = (rig(), [("plain", LaunchConfig::new(100, 1)); 3]);
+    assert_eq!(chain(&rig, &launches).0, "plain* => plain* -> plain");
+    rig.stream = rig.stream.context().partition(&[16]).unwrap()[0].new_stream().unwrap();
+    assert_eq!(chain(&rig, &launches).0, "plain -> plain -> plain");
+}
+
+#[test]
 fn no_twin_comes_before_a_kernel_with_pdl_of_its_own() {
     for name in ["reads_first", "may_skip_wait", "triggers_first"] {
         assert_eq!(

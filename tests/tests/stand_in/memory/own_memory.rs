@@ -1,8 +1,9 @@
 //! Pinning the caller's own memory, where the driver cannot or will not.
 
+use std::io::Write;
 use std::sync::mpsc::{Sender, channel};
 
-use cuda_launch::{ErrorKind, PinnedBuffer};
+use cuda_launch::{Batch, ErrorKind, PinnedBuffer};
 use cuda_launch_tests::{H100, NEWEST, StandIn, VERSIONS, eventually};
 
 /// Hands its values over when it is dropped.
@@ -53,6 +54,28 @@ fn a_copy_stands_in_and_is_written_back() {
 }
 
 #[test]
+fn a_mapped_file_gets_the_copys_values_at_the_drop_although_a_run_is_open() {
+    let (driver, file) = (StandIn::new(NEWEST), tempfile::NamedTempFile::new().unwrap());
+    driver.tell(format!("device {H100} 99 0"));
+    let [stream, other] = driver.streams([H100; 2]);
+    std::fs::write(&file, [1, 2, 3]).unwrap();
+    // SAFETY: nothing else writes the file.
+    let map = unsafe { memmap2::MmapMut::map_mut(file.as_file()) }.unwrap();
+    let mut host = stream.context().pin_mut(map).unwrap();
+    assert!(host.is_copy());
+    stream.copy(&stream.upload(&[7u8, 8, 9]).unwrap(), &mut host).unwrap();
+    let run = Batch::new(&other).run(|_| {
+        drop(host);
+        assert_eq!(std::fs::read(&file).unwrap(), [7, 8, 9]);
+        file.as_file().write_all(&[4]).unwrap();
+        Ok(())
+    });
+    run.unwrap();
+    stream.context().pool().trim().unwrap();
+    assert_eq!((driver.pinned(), std::fs::read(&file).unwrap()), (0, vec![4, 8, 9]));
+}
+
+#[test]
 fn memory_that_cannot_be_pinned_for_writing_is_pinned_for_reading() {
     let driver = StandIn::new(NEWEST);
     let context = driver.stream(H100).context().clone();
@@ -62,6 +85,9 @@ fn memory_that_cannot_be_pinned_for_writing_is_pinned_for_reading() {
     assert!(!context.pin(vec![1u8; 100]).unwrap().is_copy());
     refuse_once();
     assert!(context.pin_mut(vec![1u8; 100]).unwrap().is_copy());
+    // Memory that was pinned a moment ago may well be writable.
+    driver.tell("fail cuMemHostRegister_v2 712 0");
+    assert!(context.pin(vec![1u8; 100]).unwrap().is_copy());
 }
 
 #[test]
