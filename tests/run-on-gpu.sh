@@ -29,6 +29,9 @@ wheels=$(python3 -c 'import glob, sys
 print(":".join(found for folder in sys.path for found in sorted(glob.glob(folder + "/nvidia/*/lib"))))' 2> /dev/null)
 [ -z "$wheels" ] || export LD_LIBRARY_PATH="${LD_LIBRARY_PATH:+$LD_LIBRARY_PATH:}$wheels"
 
+# glibc then overwrites freed memory, so that a stale graph node crashes the driver at once.
+export MALLOC_PERTURB_=165 GLIBC_TUNABLES=glibc.malloc.tcache_count=0
+
 # The soak tests need longer than the others, and everything does under the sanitizer.
 [ "${1-}" = --sanitize ] && seconds=1200 || seconds=300
 export TEST_TIME_LIMIT="${TEST_TIME_LIMIT-$seconds}"

@@ -147,3 +147,22 @@ fn twenty_uploads_bring_each_runs_values_without_a_patch() {
     assert_eq!(stream.download(&history).unwrap(), Vec::from_iter(0..200));
     assert_eq!(routes[2..], [Replayed(0); 8]);
 }
+
+#[test]
+fn an_upload_survives_the_trimming_of_its_pinned_copy_even_while_it_is_empty() {
+    let machine = Machine::for_graphs();
+    let [stream] = streams(&machine.context);
+    let (mut out, mut host) = (stream.zeros::<u32>(4).unwrap(), machine.context.pinned(4).unwrap());
+    let (mut batch, mut routes) = (Batch::new(&stream), Vec::new());
+    for (value, len) in (1..).zip([4, 4, 4, 4, 4, 0, 0, 4, 4, 0, 2]) {
+        let run = batch.run(|on| {
+            on.fill(&mut out, 0)?;
+            on.upload_into(&[value; 4][..len], out.slice_mut(..len)?)?;
+            on.copy(&out, &mut host)
+        });
+        routes.push(run.unwrap().route());
+        assert_eq!(host.read().unwrap(), [0, 1, 2, 3].map(|at| if at < len { value } else { 0 }));
+        machine.context.pool().trim().unwrap();
+    }
+    assert_one_shape(&routes);
+}
