@@ -47,7 +47,7 @@ if [ "${1-}" = --sanitize ]; then
     shift
     step "$here/tests" --test-threads 1 "$@" \
         --skip overlap --skip side_by_side --skip in_flight --skip soak:: --skip sweep:: \
-        --skip nested_loops --skip loops_run_as_graphs --skip the_device_takes_over \
+        --skip nested_loops --skip steps_with_loops --skip loops_run_as_graphs --skip the_device_takes_over \
         --skip stray_work_and_changing --skip a_slow_host --skip descriptions:: --skip libraries::
     [ $# = 0 ] || exit $failed
 elif [ $# -gt 0 ]; then
@@ -66,6 +66,7 @@ for program in "$here"/examples/*; do
     case $program in
         */inspect) ;; # It needs a file and no GPU, and `cargo test` runs it.
         */probe) [ -n "$under" ] || example "$program" ;; # The tool fails a program that skips `cuInit`.
+        */poisson | */serving) [ -n "$under" ] || example "$program" ;; # A loop, and minutes of cuBLAS.
         *) example "$program" ;;
     esac
 done

@@ -128,10 +128,20 @@ fn threads_share_a_partition() {
 
 #[test]
 fn random_steps_give_in_a_batch_what_they_give_on_a_stream() {
+    compare_random_steps(false);
+}
+
+/// This is a test of its own, since compute-sanitizer cannot run it.
+#[test]
+fn so_do_random_steps_with_loops() {
+    compare_random_steps(true);
+}
+
+fn compare_random_steps(loops: bool) {
     let (machine, random) = (Machine::for_graphs(), &mut Rng::with_seed(9));
     for [stream] in halves(&machine.context).iter().chain([&machine.context]).map(streams) {
-        for index in 0..4 {
-            let (loops, foreign, launches) = (index % 2 == 0, index < 2, 20 * index);
+        for index in 0..3 {
+            let (foreign, launches) = (index == 0, 30 * index);
             let contents =
                 Contents { loops, foreign, launches, strided: true, ..Default::default() };
             let (paces, mut trial) = (any_paces(random, 30), Trial::new(&stream));
