@@ -267,6 +267,8 @@ fn each_side_takes_views_of_the_others_memory() {
 #[test]
 fn a_slice_may_be_made_anew_for_each_run() {
     StandIn::as_system_driver("a_slice_may_be_made_anew_for_each_run", |driver| {
+        // The stand-in's pools never give an address twice, so this device has none.
+        driver.tell("device 0 115 0");
         driver.tell("reuse addresses");
         with_cudarc::a_slice_may_be_made_anew_for_each_run()
     });
