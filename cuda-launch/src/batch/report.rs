@@ -137,7 +137,10 @@ impl fmt::Display for PlainReason {
                 "other code can reach the stream; if no other thread uses it during a run, \
                  `Batch::exclusive` gets a graph"
             }
-            Self::Building => "its graph is still being built, or waits for other streams to be idle; `Batch::warm` builds it at once",
+            Self::Building => {
+                "its graph is still being built, or waits for other streams to be idle; \
+                 `Batch::warm` builds it at once"
+            }
             Self::DebugSwitch => "CUDA_LAUNCH_DEBUG=sync is set",
         })
     }

@@ -109,7 +109,8 @@ impl StreamState {
 
     /// Notes the marks that have passed. This touches only our events, and not the stream.
     pub(crate) fn check_marks(&self) -> Result<()> {
-        // Queries are slow, so each one that succeeds doubles the stride, and each other halves it.
+        // Queries are slow, and a mark that has passed stands for all before it. So this skips twice
+        // as many marks after one that has passed, and half as many after one that has not.
         let mut skipped = 0;
         while let Some((index, mark)) = self.timeline.mark_at_most(skipped) {
             if mark.fence.is_done()? {

@@ -3,8 +3,7 @@
 //! For the order between streams, a rectangle counts as all memory from its first value to its last.
 #![allow(unsafe_code)]
 
-use super::commands::direction;
-use super::commands::submit;
+use super::commands::{direction, submit};
 use super::rect::Span;
 use super::{CopyRows, FillRows, Operation, Queue, Rect, SealedQueue, Stream, Work};
 use crate::args::bytes::initialized_bytes;

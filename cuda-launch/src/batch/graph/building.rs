@@ -42,6 +42,7 @@ pub(super) struct Instance {
     /// Each with the entries that it runs. There is at least one.
     pub(super) parts: Vec<(Range<usize>, Executable)>,
     pub(super) nodes: Nodes,
+    /// Whether the thread that built it has uploaded it to the device too.
     pub(super) is_uploaded: bool,
 }
 

@@ -143,11 +143,13 @@ impl Recorded<'_, '_> {
 
     /// The [`Step::FOREIGN_ID`] of an operation on `memory`.
     fn foreign_id(&self, memory: &[Option<MemoryUse<'_>>]) -> u64 {
-        // A new borrow is in the address log, so it is enough to tell which ends are borrowed.
+        // A new borrow is in the address log, so it is enough to set one bit for each of the source
+        // and the target that is borrowed.
         let borrowed = memory.iter().try_fold(0, |ends, used| {
             used.map(|used| ends << 1 | u64::from(used.allocation.is_borrowed()))
         });
-        // Nothing tells when a slice of cudarc's is freed, so it may be new in each run.
+        // Nothing tells when a slice of cudarc's is freed, so it may be new in each run. The shift
+        // keeps the run's id clear of those two bits.
         borrowed.unwrap_or(self.run.id() << 2)
     }
 
