@@ -27,6 +27,7 @@
  *   pinned capacity BYTES     the same for pinned memory
  *   reuse addresses           an allocation gets the address that was freed last, if it had that size
  *   frees never wait          cuMemFree, cuMemFreeHost and cuModuleUnload wait for no work
+ *   find races                copies and fills that conflict in no order are a violation; see races.c
  *   mps COUNT                 limits every context to so many multiprocessors, or with 0 does not
  *   version N, devices N      the driver's version; its count of devices
  *   name TEXT                 the name of device 0
@@ -61,7 +62,7 @@ static void reset(void) {
     failure = (Failure){0};
     memset(overridden, 0, sizeof overridden);
     calls = 0;
-    script.on = initialized = holds_next_kernel = false;
+    script.on = initialized = holds_next_kernel = finds_races = false;
     reset_devices();
     reset_memory();
     reset_log();
@@ -139,6 +140,7 @@ static bool configure(const char *command) {
     if (IS("quiet")) quiet = true;
     else if (IS("reuse addresses")) reuses_addresses = true;
     else if (IS("frees never wait")) frees_never_wait = true;
+    else if (IS("find races")) finds_races = true;
     else if (IS("device runtime")) has_device_runtime = true;
     else if (READS(2, "capacity %u %zu", &device, &bytes) && device < DEVICES) devices[device].memory.capacity = bytes;
     else if (READS(1, "pinned capacity %zu", &bytes)) pinned_budget.capacity = bytes;

@@ -100,6 +100,7 @@ void enqueue_transfer(const Work *work, Object *stream) {
         if (is_copy) step.from = from + row * work->from_pitch;
         if (work->is_staged) step.from = step.staged = memcpy(malloc(work->bytes), step.from, work->bytes);
         mark = enqueue(stream, &step);
+        check_for_race(&step, mark);
     } while (++row < work->rows);
     Object *context = work->crosses_contexts ? NULL : stream->context;
     if (step.to_memory.object) touch(work->to.address, false, context, mark);

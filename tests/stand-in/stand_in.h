@@ -189,6 +189,10 @@ int place_rows(Place *place, uint64_t address, size_t pitch, const Work *work);
 void enqueue_transfer(const Work *work, Object *stream);
 void perform(const Step *step);
 
+/* races.c */
+extern bool finds_races;
+void check_for_race(const Step *step, Mark mark);
+
 /* ptx.c */
 int parse(const char *text, Object *module, char *log, size_t size);
 

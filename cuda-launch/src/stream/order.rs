@@ -64,11 +64,17 @@ impl StreamState {
         order(&self.as_user(), used, is_waived).map(drop)
     }
 
-    /// Gives a use that has just been enqueued the stream's present position.
+    /// Gives a use that has just been enqueued the stream's present position. It does so in a capture
+    /// too, since that may have begun only after the work was enqueued.
     #[inline(never)]
     pub(crate) fn note_again(self: &Arc<Self>, uses: &Uses, range: Range<u64>, access: Access) {
-        if !self.is_in_our_capture() && !range.is_empty() && !uses.renew(&self.as_user(), access) {
-            uses.note(&self.as_user(), range, access, |_| true);
+        let mut user = self.as_user();
+        if self.is_in_our_capture() {
+            // Later uses must still reach the capture's list, so none may pass for noted.
+            user.position = 0;
+        }
+        if !range.is_empty() && !uses.renew(&user, access) {
+            uses.note(&user, range, access, |_| true);
         }
     }
 
@@ -96,7 +102,11 @@ pub(crate) fn order(
     }
     allocation.note_unseen_work_before(stream);
     if stream.is_in_our_capture() && add_to_capture(stream, used) {
-        return order_captured(stream, used).map(|()| false);
+        order_captured(stream, used)?;
+        // A run is noted all the same, since it runs for real if another thread ends the capture first.
+        if user.run == 0 {
+            return Ok(false);
+        }
     } else if allocation.uses.renew(user, used.access) {
         return Ok(false);
     }

@@ -28,6 +28,7 @@ pub(crate) enum Access {
 /// Who is about to use a buffer.
 pub(crate) struct User<'a, S> {
     pub(crate) stream: &'a Arc<S>,
+    /// Further work at this position may skip the lock. For a run, it is also the use's position.
     pub(crate) position: u64,
     /// The first position of its run, or 0 for work that is enqueued at once.
     pub(crate) run: u64,
@@ -75,6 +76,15 @@ struct Use<S> {
     run: u64,
     range: Range<u64>,
     access: Access,
+}
+
+impl<S: HasTimeline> User<'_, S> {
+    /// The position to keep for its use. Ask under the list's lock, and after choosing the uses that it
+    /// replaces: another thread may have noted one of those at a later position than this user has seen.
+    #[inline(always)]
+    fn position_to_keep(&self) -> u64 {
+        if self.run == 0 { self.stream.timeline().position() } else { self.position }
+    }
 }
 
 impl<S: HasTimeline> Use<S> {
@@ -208,7 +218,7 @@ impl<S: HasTimeline> Uses<S> {
         if range == self.extent && !has_excused {
             self.noted_at(timeline.number, access).store(user.position, Ordering::Release);
         }
-        let point = Point { stream: user.stream.clone(), position: user.position };
+        let point = Point { stream: user.stream.clone(), position: user.position_to_keep() };
         list.uses.push(Use { point, run: user.run, range, access });
 
         let is_long = list.uses.len() >= list.long;
@@ -278,7 +288,7 @@ impl<S: HasTimeline> List<S> {
         let Some(index) = replaced else { return false };
         let own = &mut self.uses[index];
         (own.point.position, own.run, own.range, own.access) =
-            (user.position, user.run, whole.clone(), access);
+            (user.position_to_keep(), user.run, whole.clone(), access);
         // A write makes all others redundant. One read is kept, so that the next can renew it.
         if access == Access::Write && self.uses.len() > 1 {
             let is_read = |it: &Use<S>| it.access == Access::Read;

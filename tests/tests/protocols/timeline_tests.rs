@@ -115,6 +115,17 @@ fn a_write_waits_for_readers_that_raced_in_one_stream() {
 }
 
 #[test]
+fn a_reader_that_is_noted_late_does_not_hide_a_later_one() {
+    let read = |it: &Model| it.enqueue(0, 0..8, Access::Read);
+    let mark_twice_and_read = |it: &Model| {
+        (0..2).for_each(|_| _ = it.streams[0].mark());
+        it.enqueue(0, 0..8, Access::Read);
+    };
+    let check = |it: &Model| assert_eq!(it.awaited_by_a_write(), [2, 0]);
+    explore(Some(3), Model::new, [read, mark_twice_and_read], check);
+}
+
+#[test]
 fn disjoint_writes_do_not_wait_for_each_other_and_both_are_remembered() {
     let threads: [fn(&Model); 2] =
         [|it| it.enqueue(0, 0..4, Access::Write), |it| it.enqueue(1, 4..8, Access::Write)];

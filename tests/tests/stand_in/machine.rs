@@ -28,6 +28,7 @@ pub struct Hold {
 impl Machine {
     pub fn new() -> Self {
         let driver = StandIn::new(NEWEST);
+        driver.tell("find races");
         Self { context: driver.stream(H100).context().clone(), driver }
     }
 

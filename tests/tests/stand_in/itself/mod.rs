@@ -9,6 +9,7 @@ mod graphs;
 mod pools;
 mod queries;
 mod queues;
+mod races;
 mod reading;
 mod rows;
 mod user_objects;

@@ -2,10 +2,10 @@
 
 use crate::support::exposed;
 use cuda_launch::ErrorKind::{Block, Capture, DriverTooOld, WrongContext};
-use cuda_launch::{Graph, Grid, LaunchConfig, Module, Result, Stream};
+use cuda_launch::{Batch, Graph, Grid, LaunchConfig, Module, Queue, Result, Stream};
 use cuda_launch_tests::{A100, H100, NEWEST, StandIn, VERSIONS, eventually, refused};
 
-use crate::support::{Rig, Store, launch, one, rig, store_ptx};
+use crate::support::{Rig, Store, launch, one, rig, store_ptx, streams};
 
 fn replay(graph: &Graph, stream: &Stream) -> Result<()> {
     // SAFETY: the stand-in runs no kernel, and reports the use of anything freed.
@@ -44,6 +44,19 @@ fn first_uses_refusals_and_drops_leave_a_capture_valid() {
             ["memory", "module", "graph", "executable"].map(|kind| driver.count(kind)) == [0; 4]
         });
     }
+}
+
+#[test]
+fn a_replay_is_ordered_by_each_slice_that_a_captured_batch_has_used() {
+    let Rig { stream, .. } = &rig();
+    let ([other], mut buffer) = (streams(stream.context()), stream.zeros::<u32>(2).unwrap());
+    stream.fill(&mut buffer, 1).unwrap();
+    let (capture, mut batch) = (stream.begin_capture().unwrap(), Batch::new(stream));
+    batch.run(|on| (0..2).try_for_each(|at| on.fill(buffer.slice_mut(at..=at)?, 7))).unwrap();
+    let graph = capture.finish().unwrap();
+    other.download(&buffer).unwrap();
+    replay(&graph, stream).unwrap();
+    assert_eq!(other.download(buffer.slice(1..).unwrap()).unwrap(), [7]);
 }
 
 #[test]

@@ -6,5 +6,6 @@ mod debug_switch;
 mod handles;
 mod many;
 mod order;
+mod racing_captures;
 mod soundness;
 mod wakers;
