@@ -305,6 +305,27 @@ fn its_copies_between_contexts_keep_their_order_with_our_work_on_a_view() {
 }
 
 #[test]
+fn a_view_that_is_dropped_in_a_capture_hides_no_use() {
+    StandIn::as_system_driver("a_view_that_is_dropped_in_a_capture_hides_no_use", |_| {
+        let theirs = CudaContext::new(0).unwrap().new_stream().unwrap();
+        let stream = Stream::from_cudarc(&theirs).unwrap();
+        let (mut ours, other) = (stream.upload(&[1u32; 2]).unwrap(), stream.context().new_stream());
+        let (other, mut on) = (other.unwrap(), &stream);
+        let mut view = on.view_mut(&mut ours).unwrap();
+        stream.synchronize().unwrap();
+        theirs.memset_zeros(&mut view).unwrap();
+        let capture = stream.begin_capture().unwrap();
+        drop(view);
+        stream.fill(ours.slice_mut(1..).unwrap(), 7).unwrap();
+        let graph = capture.finish().unwrap();
+        assert_eq!(other.download(&ours).unwrap(), [0, 0], "cudarc's work before the capture");
+        // SAFETY: the buffer is alive.
+        unsafe { graph.replay(&stream) }.unwrap();
+        assert_eq!(other.download(&ours).unwrap(), [0, 7], "our work in the capture");
+    });
+}
+
+#[test]
 fn an_error_that_it_keeps_to_itself_fails_an_exclusive_run() {
     StandIn::as_system_driver("an_error_that_it_keeps_to_itself_fails_an_exclusive_run", |_| {
         let context = CudaContext::new(0).unwrap();
