@@ -326,6 +326,26 @@ fn a_view_that_is_dropped_in_a_capture_hides_no_use() {
 }
 
 #[test]
+fn a_fork_after_a_captured_view_does_not_wait_for_earlier_work() {
+    StandIn::as_system_driver(
+        "a_fork_after_a_captured_view_does_not_wait_for_earlier_work",
+        |driver| {
+            let theirs = CudaContext::new(0).unwrap().new_stream().unwrap();
+            let stream = Stream::from_cudarc(&theirs).unwrap();
+            let (side, event) =
+                (stream.context().new_stream().unwrap(), stream.context().new_event());
+            let (mut ours, event) = (stream.upload(&[1u32]).unwrap(), event.unwrap());
+            let _capture = stream.begin_capture().unwrap();
+            theirs.memset_zeros(&mut (&stream).view_mut(&mut ours).unwrap()).unwrap();
+            stream.record(&event).and_then(|()| side.wait(&event)).unwrap();
+            driver.record();
+            side.fill(&mut ours, 2).unwrap();
+            assert!(driver.lines("cuEventSynchronize").is_empty());
+        },
+    );
+}
+
+#[test]
 fn an_error_that_it_keeps_to_itself_fails_an_exclusive_run() {
     StandIn::as_system_driver("an_error_that_it_keeps_to_itself_fails_an_exclusive_run", |_| {
         let context = CudaContext::new(0).unwrap();

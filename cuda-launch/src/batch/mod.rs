@@ -10,6 +10,7 @@
 //! host 650 ns or more a kernel. Recording in our own memory costs a few tens.
 #![allow(unsafe_code)]
 
+mod events;
 mod execute;
 mod explain;
 mod foreign;
@@ -210,8 +211,8 @@ impl Batch {
     /// operations that go one by one, the error says how many went before it. Where each operation
     /// is enqueued as it is called, those before an error stay enqueued, as on a stream.
     ///
-    /// A run with temporaries, uploads, waits, loops or foreign work is also refused if another
-    /// thread begins to capture its stream, or an event that it waits for, while the closure runs.
+    /// A run is also refused if a capture of its stream begins or ends while the closure runs, or if
+    /// another thread meanwhile captures an event that it waits for.
     #[track_caller]
     pub fn run<'env>(
         &'env mut self,

@@ -5,6 +5,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::record::{Entry, Recording, Step};
+use super::run::Run;
 use crate::driver::Keeper;
 use crate::error::Result;
 use crate::stream::{
@@ -80,10 +81,11 @@ impl Recording {
     /// Each operation meets the contract of `Stream::enqueue`, with the small uploads at `uploads`.
     pub(super) unsafe fn enqueue_one_by_one(
         &self,
-        stream: &Stream,
+        run: &Run<'_>,
         uploads: u64,
         first: usize,
     ) -> Result<()> {
+        let stream = run.stream;
         // Whatever can fail without the stream does so before anything is enqueued.
         for step in self.steps() {
             if let Step::Foreign(work) = step {
@@ -93,7 +95,7 @@ impl Recording {
         let mut done = self.steps().take(first).filter(|step| step.is_operation()).count();
         // SAFETY: the caller vouches for the operations.
         let outcome =
-            unsafe { self.enqueue_range((stream, uploads), first..self.entries.len(), &mut done) };
+            unsafe { self.enqueue_range((run, uploads), first..self.entries.len(), &mut done) };
         // The user may hold no kernel of a module, and the batch lets go of it at its next run.
         stream.keep_in_capture(|| {
             let launches = self.steps().filter_map(Step::as_launch);
@@ -117,10 +119,11 @@ impl Recording {
     /// As for [`Recording::enqueue_one_by_one`].
     unsafe fn enqueue_range(
         &self,
-        (stream, uploads): (&Stream, u64),
+        (run, uploads): (&Run<'_>, u64),
         mut range: Range<usize>,
         done: &mut usize,
     ) -> Result<()> {
+        let stream = run.stream;
         while let Some(index) = range.next() {
             let entry = &self.entries[index];
             match &entry.step {
@@ -139,7 +142,7 @@ impl Recording {
                             if !stream.test_flag(flag, None)? {
                                 break;
                             }
-                            self.enqueue_range((stream, uploads), index + 1..end, done)?;
+                            self.enqueue_range((run, uploads), index + 1..end, done)?;
                         }
                     }
                     range.start = end + 1;
@@ -183,6 +186,9 @@ impl Recording {
                         Some(launch) => launch.function.with_kernel_name(error),
                         None => error,
                     })?;
+                    if let Step::Wait(event) = step {
+                        run.events.check_wait(&run.state, event)?;
+                    }
                 }
             }
             *done += usize::from(entry.step.is_operation() && !self.is_empty(entry));

@@ -10,13 +10,14 @@ use std::mem::MaybeUninit;
 use std::ops::Range;
 use std::sync::Arc;
 
+use super::events::{RunEvents, wait_for_all};
 use super::record::{BodyUses, OpenBody};
 use super::temporaries::{RunTemporaries, Temporaries};
-use crate::context::{Knowledge, OpenRun, Point, StreamState, User};
-use crate::error::Result;
+use crate::context::{CaptureChanges, OpenRun, Point, StreamState, User};
+use crate::error::{Result, error};
 use crate::memory::{Allocation, Lease, MemoryUse, Staging, class_bytes};
-use crate::stream::{EventState, Stream, Work, order, wait_for};
-use crate::timeline::{Progress, new_run_position};
+use crate::stream::{EventState, Stream, Work, order};
+use crate::timeline::new_run_position;
 
 /// The most branches that run side by side. With 8, launching a graph costs the host 30 to 50 ns a
 /// kernel, and with 240 it costs twenty times that.
@@ -38,7 +39,9 @@ pub(super) struct Run<'b> {
     earlier_branches: Vec<Range<u64>>,
     /// The forks and loops that have begun and not ended.
     pub(super) open_scopes: usize,
-    events: Events,
+    pub(super) events: RunEvents,
+    /// The stream's count of capture changes when the run began.
+    capture_changes: CaptureChanges,
     pub(super) capture: CaptureStatus,
     /// The bytes of the small uploads, and their address once they are pinned.
     pub(super) small_uploads: Vec<MaybeUninit<u8>>,
@@ -63,19 +66,6 @@ struct Fork {
     branches: usize,
     /// Whether two branches have conflicted on a buffer.
     has_conflict: bool,
-}
-
-#[derive(Default)]
-struct Events {
-    /// Each event that the run records, and the position before it unless that is in a scope.
-    recorded: Vec<(Arc<EventState>, Work, Option<u64>)>,
-    /// Each event that the run waits for outside any scope, with the number of its record.
-    awaited: Vec<(Arc<EventState>, u64)>,
-    /// What those say has ended, and what they let kernels overlap.
-    ended: Knowledge,
-    overlapped: Knowledge,
-    /// The conflicting uses in other streams that the run does not wait for, since those events cover them.
-    relied_on: RefCell<Vec<Point>>,
 }
 
 /// Whether a run's stream is being captured. It is asked for when first needed: a run of nothing but
@@ -110,13 +100,14 @@ impl<'b> Run<'b> {
             position: first,
             stream_number: state.timeline.number,
             first,
+            capture_changes: state.capture_changes(),
             stream,
             state,
             temporaries: RunTemporaries::new(temporaries, stream.context()),
             forks: Vec::new(),
             earlier_branches: Vec::new(),
             open_scopes: 0,
-            events: Events::default(),
+            events: RunEvents::default(),
             capture: CaptureStatus { answer: is_caught.then_some(false), is_relied_on: false },
             uploads: Vec::new(),
             small_uploads: Vec::new(),
@@ -193,10 +184,7 @@ impl<'b> Run<'b> {
         let user =
             User { stream: state, position: self.position, run: self.first, earlier_branches };
         let is_excused = |point: &Point| {
-            let is_covered = events.ended.covers(point)
-                || work == Work::Kernel && events.overlapped.covers(point);
-            events.relied_on.borrow_mut().extend(is_covered.then(|| point.clone()));
-            is_covered
+            events.rely_on_for(point, work)
                 || work == Work::Kernel && state.timeline.has_waived(point)
                 || put_off.as_ref().map(|points| points.borrow_mut().push(point.clone())).is_some()
         };
@@ -303,66 +291,43 @@ impl<'b> Run<'b> {
     pub(super) fn note_record(&mut self, event: Arc<EventState>, work: Work) {
         let before = (self.open_scopes == 0)
             .then(|| std::mem::replace(&mut self.position, new_run_position()));
-        self.events.recorded.retain(|(other, ..)| !Arc::ptr_eq(other, &event));
-        self.events.recorded.push((event, work, before));
-    }
-
-    /// Whether the run has recorded `event` so far.
-    pub(super) fn records(&self, event: &Arc<EventState>) -> bool {
-        self.events.recorded.iter().any(|(own, ..)| Arc::ptr_eq(own, event))
+        self.events.add_record(event, work, before);
     }
 
     pub(super) fn note_wait(&mut self, event: &Arc<EventState>) {
-        let (is_own, events) = (self.records(event), &mut self.events);
-        if let Some(record) = event.known_record().filter(|_| self.open_scopes == 0 && !is_own) {
-            events.ended.extend(&record.ended);
-            events.overlapped.extend(&record.overlapped);
-            events.awaited.push((event.clone(), record.number));
+        if self.open_scopes == 0 {
+            self.events.add_wait(event);
         }
     }
 
-    /// Runs `enqueue`, which puts the recorded operations into the stream. Afterwards the run's
-    /// events stand for the work before them, and the stream knows what it has waited for.
+    /// Runs `enqueue`, which puts the recorded operations into the stream.
     pub(super) fn submit<R>(&mut self, enqueue: impl FnOnce(&mut Self) -> Result<R>) -> Result<R> {
-        // Another thread may have recorded an event again since the closure waited for it.
-        let is_unchanged = |(event, number): &(Arc<EventState>, u64)| {
-            event.known_record().is_some_and(|record| record.number == *number)
+        // Each use of a buffer has been noted for a capture or for real work, and holds only for that.
+        if self.state.capture_changes() != self.capture_changes {
+            return Err(error!(
+                Capture,
+                "a capture of the batch's stream began or ended while the closure ran, so nothing \
+                 was enqueued; do that before or after `Batch::run`"
+            ));
+        }
+        if let Some(points) = self.put_off.take() {
+            wait_for_all(&self.state, points.into_inner())?;
+        }
+        let before = match self.events.is_empty() {
+            true => None,
+            false => Some(self.events.begin_enqueue(&self.state, self.first)?),
         };
-        let mut points = self.put_off.take().map(RefCell::into_inner).unwrap_or_default();
-        if !self.events.awaited.iter().all(is_unchanged) {
-            points.append(self.events.relied_on.get_mut());
+        let outcome = enqueue(self);
+        if self.capture_changes.is_in_capture()
+            && self.state.capture_changes() != self.capture_changes
+        {
+            // The capture has ended just now, so some work may be real. No buffer knows of that work.
+            Point::now(&self.state).wait()?;
         }
-        for point in points {
-            if !self.state.timeline.knows(&point) {
-                wait_for(&self.state, &point)?;
-            }
-        }
-        let enqueue = |run: &mut Self| {
-            let result = enqueue(run)?;
-            let is_real = !run.capture.is_known_capture();
-            run.waited_for.iter().filter(|_| is_real).for_each(|it| it.set_recycled(false));
-            Ok(result)
-        };
-        if self.events.recorded.is_empty() && self.events.awaited.is_empty() {
-            return enqueue(self);
-        }
-        let Events { recorded, awaited, ended, .. } = std::mem::take(&mut self.events);
-        let (known, limit) =
-            (self.state.timeline.known(), self.state.timeline.advance_beside(self.first));
-        recorded.iter().for_each(|(event, ..)| event.forget_work());
-        let result = enqueue(self)?;
-        let state = &*self.state;
-        if awaited.iter().all(is_unchanged) && !self.capture.is_known_capture() {
-            state.timeline.learn(&ended);
-        }
-        for (event, work, position) in recorded {
-            let Some(position) = position else { continue };
-            let earlier = if work == Work::Kernel { Knowledge::default() } else { known.clone() };
-            event.stand_for(
-                state,
-                work,
-                earlier.with(state, Progress { runs: position.min(limit.runs), ..limit }),
-            );
+        let (result, is_captured) = (outcome?, self.capture.is_known_capture());
+        self.waited_for.iter().filter(|_| !is_captured).for_each(|it| it.set_recycled(false));
+        if let Some(before) = before {
+            self.events.end_enqueue(&self.state, before, is_captured);
         }
         Ok(result)
     }

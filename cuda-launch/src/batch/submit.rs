@@ -165,7 +165,7 @@ impl History {
             ));
         }
         // SAFETY: the caller vouches for the operations, and the run keeps its uploads.
-        unsafe { self.fresh.enqueue_one_by_one(stream, uploads, first)? };
+        unsafe { self.fresh.enqueue_one_by_one(run, uploads, first)? };
         // The header lets a node have a preferred cluster, but not every driver does.
         let has_preferred = || self.fresh.all_attributes().has(Attribute::PreferredCluster);
         let reason = match reason {

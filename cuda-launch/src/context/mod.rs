@@ -26,7 +26,7 @@ pub(crate) use reclaim::{OpenRun, may_wait, without_waiting};
 pub(crate) use recording::this_thread;
 pub(crate) use state::{Part, Reader};
 pub(crate) use stream_state::{
-    CapturedUse, Knowledge, OpenCapture, Point, StreamState, User, Uses,
+    CaptureChanges, CapturedUse, Knowledge, OpenCapture, Point, StreamState, User, Uses,
 };
 pub(crate) use streams::Streams;
 

@@ -19,8 +19,6 @@ pub(crate) struct OpenRecording {
     stream: usize,
     /// The events that recorded operations use.
     events: RefCell<Vec<sys::CUevent>>,
-    /// Whether the capture that the operations were meant for has ended.
-    lost_its_capture: Cell<bool>,
     /// Whether the closure has given the stream's handle to other code for the first time.
     has_handed_out: Cell<bool>,
     outer: *const OpenRecording,
@@ -65,7 +63,6 @@ pub(crate) fn while_recording<R>(
         context,
         stream: stream.addr(),
         events: RefCell::default(),
-        lost_its_capture: Cell::new(false),
         has_handed_out: Cell::new(false),
         outer: INNERMOST.get(),
     };
@@ -126,23 +123,14 @@ pub(crate) fn check_stream(
     })
 }
 
-/// Sets `flag` in this thread's recordings on `stream`.
-fn tell_recordings(stream: sys::CUstream, flag: fn(&OpenRecording) -> &Cell<bool>) {
+/// Call this when other code gets the handle of `stream`.
+pub(crate) fn note_handed_out(stream: sys::CUstream) {
     any_recording(|recording| {
         if recording.stream == stream.addr() {
-            flag(recording).set(true);
+            recording.has_handed_out.set(true);
         }
         false
     });
-}
-
-pub(crate) fn note_ended_capture(stream: sys::CUstream) {
-    tell_recordings(stream, |recording| &recording.lost_its_capture);
-}
-
-/// Call this when other code gets the handle of `stream`.
-pub(crate) fn note_handed_out(stream: sys::CUstream) {
-    tell_recordings(stream, |recording| &recording.has_handed_out);
 }
 
 impl OpenRecording {
@@ -165,17 +153,5 @@ impl OpenRecording {
         })?;
         self.events.borrow_mut().push(event);
         Ok(())
-    }
-
-    /// Refuses to run for real what was recorded for a capture.
-    pub(crate) fn check_capture_is_kept(&self) -> Result<()> {
-        if !self.lost_its_capture.get() {
-            return Ok(());
-        }
-        Err(error!(
-            BatchOrder,
-            "the stream's capture was dropped or finished inside the batch's closure; end it after \
-             `Batch::run`"
-        ))
     }
 }

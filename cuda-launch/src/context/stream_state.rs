@@ -7,7 +7,7 @@
 use std::any::Any;
 use std::collections::HashMap;
 use std::ops::Range;
-use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64, AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock, RwLock, Weak};
 
 use super::gate::Gate;
@@ -44,8 +44,8 @@ pub(crate) struct StreamState {
     /// Set once anyone can have set an attribute. Until then a batch need not ask for them.
     attributes_may_change: AtomicBool,
     pub(crate) gate: Gate<OpenCapture>,
-    /// Whether the gate has an open capture, for those who must not wait for the gate.
-    pub(crate) is_in_our_capture: AtomicBool,
+    /// Has its [`CaptureChanges`], for those who must not wait for the gate.
+    capture_changes: AtomicU64,
     /// While a batch catches other code's work in it: the stream that is captured for that, or null.
     pub(crate) caught: AtomicPtr<sys::CUstream_st>,
     /// Read while a run's operations go one by one, and written to begin or end a capture. So a
@@ -83,6 +83,17 @@ pub(crate) struct CapturedUse {
     pub(crate) access: Access,
 }
 
+/// How often a stream has entered or left a capture of ours.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct CaptureChanges(u64);
+
+impl CaptureChanges {
+    #[inline]
+    pub(crate) fn is_in_capture(self) -> bool {
+        !self.0.is_multiple_of(2)
+    }
+}
+
 impl HasTimeline for StreamState {
     type Fence = Arc<Fence>;
 
@@ -106,7 +117,7 @@ impl StreamState {
             is_shared: AtomicBool::new(!is_owned),
             attributes_may_change: AtomicBool::new(!is_owned),
             gate: Gate::default(),
-            is_in_our_capture: AtomicBool::new(false),
+            capture_changes: AtomicU64::new(0),
             caught: AtomicPtr::default(),
             entry_to_captures: RwLock::default(),
             unmarked_bytes: AtomicUsize::new(0),
@@ -174,7 +185,19 @@ impl StreamState {
 
     #[inline]
     pub(crate) fn is_in_our_capture(&self) -> bool {
-        self.is_in_our_capture.load(Ordering::Relaxed)
+        self.capture_changes().is_in_capture()
+    }
+
+    #[inline]
+    pub(crate) fn capture_changes(&self) -> CaptureChanges {
+        CaptureChanges(self.capture_changes.load(Ordering::Relaxed))
+    }
+
+    /// Call this once the stream has entered a capture of ours, and once it has left that.
+    pub(crate) fn note_capture_change(&self) {
+        self.capture_changes.fetch_add(1, Ordering::Relaxed);
+        // No use that was noted before may pass for one after, and work that is under way is noted again.
+        self.timeline.advance();
     }
 
     #[inline]

@@ -9,7 +9,7 @@ use std::sync::{Arc, Mutex};
 use cudarc::driver::{self as theirs, CudaStream, DevicePtrMut, DeviceSlice, SyncOnDrop};
 
 use super::arguments::not_from_cudarc;
-use crate::context::Context;
+use crate::context::{CaptureChanges, Context};
 use crate::driver::output;
 use crate::error::Result;
 use crate::memory::{MemoryUse, Region, Slice, SliceMut};
@@ -71,6 +71,8 @@ pub struct CudarcView<'a, T> {
     theirs: &'a Arc<CudaStream>,
     /// The run of a batch that has recorded the use, or 0.
     run: u64,
+    /// Those of the stream when the view was made.
+    capture_changes: CaptureChanges,
     /// Whether cudarc has asked for the view's stream, as it does before a copy between contexts.
     was_asked_for_stream: AtomicBool,
     /// The other contexts in which cudarc has enqueued work on the memory.
@@ -91,6 +93,7 @@ fn view<'env: 'a, 'a, T>(
     let theirs = ours.0.lender.as_ref().ok_or_else(not_from_cudarc)?;
     let (len, used) = (Region::of(slice, access, &ours.arg_sink())?.len, slice.used_for(access));
     slice.as_ptr();
+    let capture_changes = ours.state().capture_changes();
     let run = queue.__use_memory(used)?;
     Ok(CudarcView {
         used,
@@ -98,6 +101,7 @@ fn view<'env: 'a, 'a, T>(
         ours,
         theirs,
         run,
+        capture_changes,
         was_asked_for_stream: AtomicBool::new(false),
         elsewhere: Mutex::default(),
         element: PhantomData,
@@ -148,13 +152,15 @@ impl<T> CudarcView<'_, T> {
 }
 
 impl<T> Drop for CudarcView<'_, T> {
-    /// cudarc's work is enqueued by now, unless a run still holds it.
+    /// cudarc's work is enqueued by now, unless a run still holds it or a capture has taken it.
     fn drop(&mut self) {
         // A fault shows in the next call that can report it.
         lock(&self.elsewhere).iter().for_each(|other| _ = other.state().base.wait_by_freeing());
         let (state, used) = (self.ours.state(), self.used);
-        if !state.timeline.is_open(self.run) {
-            state.note_again(&used.allocation.uses, used.range(), used.access);
+        let changes = self.capture_changes;
+        let is_all_captured = changes.is_in_capture() && changes == state.capture_changes();
+        if !state.timeline.is_open(self.run) && !is_all_captured {
+            state.note_again(used);
             state.mark_if_per_thread();
         }
     }

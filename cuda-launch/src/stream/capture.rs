@@ -5,7 +5,6 @@ use std::cell::Cell;
 use std::fmt;
 use std::marker::PhantomData;
 use std::panic::Location;
-use std::sync::atomic::Ordering;
 use std::sync::{Arc, TryLockError};
 
 use super::catch::begin_capture;
@@ -14,9 +13,7 @@ use crate::args::values::Plain;
 use crate::args::{Args, with_arguments};
 use crate::config::{Attribute, Feature, LaunchConfig};
 use crate::context::gate::CaptureCell;
-use crate::context::{
-    Fence, OpenCapture, OpenRun, StreamState, recording, this_thread, without_waiting,
-};
+use crate::context::{Fence, OpenCapture, OpenRun, StreamState, this_thread, without_waiting};
 use crate::driver::Keeper;
 use crate::error::{Result, error};
 use crate::launch::Launchable;
@@ -52,12 +49,6 @@ pub struct Capture<'s> {
     stays_on_thread: PhantomData<*const ()>,
 }
 
-fn note_captured(stream: &StreamState) {
-    stream.is_in_our_capture.store(true, Ordering::Relaxed);
-    // Nothing that was noted before this may pass for a use in the capture.
-    stream.timeline.advance();
-}
-
 /// Runs `wait`, by which `stream` joins the capture. The stream may be of any context.
 pub(super) fn add_stream(
     capture: &mut OpenCapture,
@@ -80,7 +71,7 @@ pub(super) fn add_stream(
     state.mark_uncaptured(api)?;
     wait()?;
     drop(entry);
-    note_captured(&state);
+    state.note_capture_change();
     capture.joined.push((state, Keeper::of(stream.0.clone())));
     Ok(())
 }
@@ -96,9 +87,7 @@ fn end(capture: OpenCapture, origin: &StreamState) -> (Result<Template>, OpenCap
     // Only now may other threads reuse their events, which were part of the capture.
     let join_failure = ends.into_iter().find_map(Result::err);
     for stream in capture.joined.iter().map(|(stream, _)| &**stream).chain([origin]) {
-        stream.is_in_our_capture.store(false, Ordering::Relaxed);
-        // Work that another thread has noted in the capture may now run for real. It is noted again.
-        stream.timeline.advance();
+        stream.note_capture_change();
     }
     (graph.map_err(|error| join_failure.unwrap_or(error)), capture)
 }
@@ -174,7 +163,7 @@ impl Stream {
                 state.mark_uncaptured(api)?;
                 // SAFETY: the stream is live, and no other call on it is under way.
                 unsafe { begin_capture(api, self.handle())? };
-                note_captured(&state);
+                state.note_capture_change();
                 Ok(OpenCapture {
                     thread,
                     runs: std::mem::take(&mut runs),
@@ -258,12 +247,8 @@ impl Capture<'_> {
     }
 
     fn end(&self) -> Option<(Result<Template>, OpenCapture)> {
-        let entry = write(&self.state.entry_to_captures);
-        let (graph, ended) = self.cell.end(|open| end(open, &self.state))?;
-        drop(entry);
-        let streams = ended.joined.iter().map(|(stream, _)| stream).chain([&self.state]);
-        streams.for_each(|stream| recording::note_ended_capture(stream.as_raw()));
-        Some((graph, ended))
+        let _entry = write(&self.state.entry_to_captures);
+        self.cell.end(|open| end(open, &self.state))
     }
 }
 

@@ -257,6 +257,12 @@ impl<'e> HeldRecords<'e> {
         })
     }
 
+    /// The number of the last record of `event`. `None` if other code may have recorded it.
+    pub(crate) fn number_of(&self, event: &EventState) -> Option<u64> {
+        let (_, record) = self.0.iter().find(|(held, _)| std::ptr::eq(*held, event))?;
+        (!event.is_exposed.load(Ordering::Relaxed)).then_some(record.number)
+    }
+
     /// Notes that a graph in `stream` has recorded `event`, which is one of those held.
     pub(crate) fn note_recorded(&mut self, event: &EventState, stream: &StreamState) {
         if let Some((_, record)) = self.0.iter_mut().find(|(held, _)| std::ptr::eq(*held, event)) {

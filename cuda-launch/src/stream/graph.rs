@@ -129,8 +129,11 @@ impl Graph {
         };
         let work = ("replay of a graph", std::panic::Location::caller());
         let launch = || stream.timed(work, launch);
-        let note_again =
-            || each_use().for_each(|(uses, range, access)| state.note_again(uses, range, access));
+        let note_again = || {
+            each_use().for_each(|(uses, range, access)| {
+                uses.note_enqueued(&state.as_user(), range, access)
+            })
+        };
         let outcome =
             state.timeline.enqueue(note, || stream.observe(what, None, launch), note_again);
         state.mark_if_per_thread();

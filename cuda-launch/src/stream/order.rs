@@ -47,7 +47,7 @@ impl StreamState {
             #[inline(always)]
             || {
                 for used in memory.iter().flatten() {
-                    self.note_again(&used.allocation.uses, used.range(), used.access);
+                    self.note_again(*used);
                 }
             },
         )
@@ -55,7 +55,10 @@ impl StreamState {
 
     /// The user of memory for work that is enqueued now.
     pub(super) fn as_user(self: &Arc<Self>) -> User<'_> {
-        User { stream: self, position: self.timeline.position(), run: 0, earlier_branches: &[] }
+        let position = self.timeline.position();
+        // In a capture every use must reach the capture's list, so none may pass for noted.
+        let position = if self.is_in_our_capture() { 0 } else { position };
+        User { stream: self, position, run: 0, earlier_branches: &[] }
     }
 
     #[inline(never)]
@@ -64,17 +67,16 @@ impl StreamState {
         order(&self.as_user(), used, is_waived).map(drop)
     }
 
-    /// Gives a use that has just been enqueued the stream's present position. It does so in a capture
-    /// too, since that may have begun only after the work was enqueued.
+    /// Gives a use that has just been enqueued the stream's present position. If the stream is in a
+    /// capture now, the work may have come before that or gone into it, so it counts for both.
     #[inline(never)]
-    pub(crate) fn note_again(self: &Arc<Self>, uses: &Uses, range: Range<u64>, access: Access) {
-        let mut user = self.as_user();
-        if self.is_in_our_capture() {
-            // Later uses must still reach the capture's list, so none may pass for noted.
-            user.position = 0;
+    pub(crate) fn note_again(self: &Arc<Self>, used: MemoryUse<'_>) {
+        if used.bytes == 0 {
+            return;
         }
-        if !range.is_empty() && !uses.renew(&user, access) {
-            uses.note(&user, range, access, |_| true);
+        used.allocation.uses.note_enqueued(&self.as_user(), used.range(), used.access);
+        if self.is_in_our_capture() {
+            add_to_capture(self, used);
         }
     }
 
@@ -102,11 +104,7 @@ pub(crate) fn order(
     }
     allocation.note_unseen_work_before(stream);
     if stream.is_in_our_capture() && add_to_capture(stream, used) {
-        order_captured(stream, used)?;
-        // A run is noted all the same, since it runs for real if another thread ends the capture first.
-        if user.run == 0 {
-            return Ok(false);
-        }
+        return order_captured(stream, used).map(|()| false);
     } else if allocation.uses.renew(user, used.access) {
         return Ok(false);
     }
@@ -125,7 +123,8 @@ fn unborn_temporary() -> Error {
 /// Only `Graph::replay` knows of a graph's uses, and the graph can be launched without it.
 #[cold]
 fn order_captured(stream: &Arc<StreamState>, used: MemoryUse<'_>) -> Result<()> {
-    let points = used.allocation.uses.conflicts_with_host(used.access).unwrap_or_default();
+    let uses = &used.allocation.uses;
+    let points = uses.conflicts_with_host(used.access).unwrap_or_else(|| uses.points());
     let is_unordered = |point: &&Point| !point.is_in(stream) && !stream.timeline.knows(point);
     points.iter().filter(is_unordered).try_for_each(|it| wait_for(stream, it))
 }

@@ -28,7 +28,7 @@ pub(crate) enum Access {
 /// Who is about to use a buffer.
 pub(crate) struct User<'a, S> {
     pub(crate) stream: &'a Arc<S>,
-    /// Further work at this position may skip the lock. For a run, it is also the use's position.
+    /// Further work at this position may skip the lock, and with 0 none may. A run's use has it too.
     pub(crate) position: u64,
     /// The first position of its run, or 0 for work that is enqueued at once.
     pub(crate) run: u64,
@@ -52,7 +52,7 @@ pub(crate) enum Noted<S> {
 }
 
 /// The first two fields let work skip the lock if its position has noted the whole buffer already.
-/// They never need clearing: no other stream gets past such a use without ending that position.
+/// A stream that waits for such a use ends that position, so only one that is excused must clear them.
 #[repr(C)]
 pub(crate) struct Uses<S> {
     written_at: AtomicU64,
@@ -184,6 +184,29 @@ impl<S: HasTimeline> Uses<S> {
         access: Access,
         is_excused: impl Fn(&Point<S>) -> bool,
     ) -> Noted<S> {
+        self.note_unless(user, range, access, |conflict| match conflict.is_unenqueued() {
+            true => Some(Noted::Unenqueued),
+            false => {
+                (!is_excused(&conflict.point)).then(|| Noted::MustWait(conflict.point.clone()))
+            }
+        })
+    }
+
+    /// Notes a use that has been enqueued already, and so can neither wait nor be refused.
+    pub(crate) fn note_enqueued(&self, user: &User<'_, S>, range: Range<u64>, access: Access) {
+        if !self.renew(user, access) {
+            self.note_unless(user, range, access, |_| None);
+        }
+    }
+
+    /// `objection` gets each conflicting use that the user's stream does not come after.
+    fn note_unless(
+        &self,
+        user: &User<'_, S>,
+        range: Range<u64>,
+        access: Access,
+        objection: impl Fn(&Use<S>) -> Option<Noted<S>>,
+    ) -> Noted<S> {
         let (timeline, mut list) = (user.stream.timeline(), lock(&self.list));
         if user.run != 0 {
             self.has_been_in_a_run.store(true, Ordering::Relaxed);
@@ -200,10 +223,8 @@ impl<S: HasTimeline> Uses<S> {
             self.is_shared.store(true, Ordering::Relaxed);
             if !it.conflicts(&range, access) || timeline.knows(&it.point) {
                 continue;
-            } else if it.is_unenqueued() {
-                return Noted::Unenqueued;
-            } else if !is_excused(&it.point) {
-                return Noted::MustWait(it.point.clone());
+            } else if let Some(objection) = objection(it) {
+                return objection;
             }
             has_excused = true;
         }
@@ -215,7 +236,12 @@ impl<S: HasTimeline> Uses<S> {
             };
             !(is_ordered && it.is_covered_by(&range, access))
         });
-        if range == self.extent && !has_excused {
+        if has_excused {
+            self.read_at
+                .iter()
+                .chain([&self.written_at])
+                .for_each(|it| it.store(0, Ordering::Release));
+        } else if range == self.extent {
             self.noted_at(timeline.number, access).store(user.position, Ordering::Release);
         }
         let point = Point { stream: user.stream.clone(), position: user.position_to_keep() };

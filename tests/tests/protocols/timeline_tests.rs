@@ -66,7 +66,8 @@ impl Model {
             *lock(&stream.enqueued) += 1;
             Ok(())
         };
-        stream.timeline.enqueue(before, enqueue, note).unwrap();
+        let again = || self.buffer.note_enqueued(&user(stream, 0), range.clone(), access);
+        stream.timeline.enqueue(before, enqueue, again).unwrap();
     }
 
     /// How many operations of each stream a write of the whole buffer in the last stream waits for.

@@ -97,6 +97,19 @@ fn an_added_write_is_waited_for() {
 }
 
 #[test]
+fn a_use_that_is_noted_late_is_waited_for_by_a_stream_that_had_the_buffer_to_itself() {
+    for is_run in [false, true] {
+        let [stream, late] = streams();
+        let uses = Uses::new(0..LEN, Some(Point::now(&stream)));
+        let run = if is_run { stream.0.open_run() } else { 0 };
+        let user = User { position: run.max(stream.0.position()), run, ..direct(&stream) };
+        order(&uses, &user, (1..2, Write), false);
+        uses.note_enqueued(&direct(&late), 0..1, Write);
+        assert_eq!(order(&uses, &user, (0..1, Read), false).waits.len(), 1);
+    }
+}
+
+#[test]
 fn a_buffer_knows_of_the_open_run_that_has_used_it() {
     let [stream] = streams();
     // The first has been used before, so its use is only renewed.

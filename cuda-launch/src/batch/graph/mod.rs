@@ -210,7 +210,10 @@ impl BatchGraph {
         let events = Vec::from_iter(events.iter().map(|it| &**it));
         let outcome = stream.if_uncaptured(&events, |api| {
             let mut records = HeldRecords::of(&events);
-            if records.any_was_captured() || !has_attributes(api, &recording.inherited)? {
+            if records.any_was_captured()
+                || run.events.relies_on_other_than(&records)
+                || !has_attributes(api, &recording.inherited)?
+            {
                 return Ok(Outcome::Unsuited);
             }
             for part in 0..built.instance.parts.len() {

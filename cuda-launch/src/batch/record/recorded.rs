@@ -202,7 +202,7 @@ impl Recorded<'_, '_> {
             }
             // On a stream the driver refuses this, by which time earlier operations would be enqueued.
             Operation::Wait(event)
-                if !self.run.records(event) && event.is_of_ended_capture()? =>
+                if !self.run.events.records(event) && event.is_of_ended_capture()? =>
             {
                 return Err(marks_no_work());
             }

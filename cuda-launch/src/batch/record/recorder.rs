@@ -173,7 +173,6 @@ impl<'r, 'env> Recorder<'r, 'env> {
         self.refusal.take().map_or(Ok(()), Err)?;
         let mut followed = None;
         if let Some(recorded) = &mut self.recorded {
-            recorded.open.check_capture_is_kept()?;
             if recorded.run.open_scopes != 0 {
                 return Err(error!(
                     BatchOrder,

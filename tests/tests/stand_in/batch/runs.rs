@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use cuda_launch::ErrorKind::{BatchOrder, Block, Driver, Fault};
+use cuda_launch::ErrorKind::{BatchOrder, Block, Capture, Driver, Fault};
 use cuda_launch::PlainReason::{
     Attribute, Capturing, FewLaunches, GraphRefused, NewShape, OldDriver, TooManyShapes,
 };
@@ -369,7 +369,7 @@ fn launches_meant_for_a_discarded_capture_never_run() {
         drop(refused(capture.finish(), BatchOrder, &[]));
         Ok(())
     });
-    refused(run, BatchOrder, &["capture was dropped"]);
+    refused(run, Capture, &["began or ended"]);
     assert!(driver.kernels().is_empty());
     Batch::new(&stream).run(|_| other.begin_capture().map(drop)).unwrap();
 }

@@ -3,9 +3,10 @@
 use crate::support::exposed;
 use cuda_launch::ErrorKind::{Block, Capture, DriverTooOld, WrongContext};
 use cuda_launch::{Batch, Graph, Grid, LaunchConfig, Module, Queue, Result, Stream};
+use cuda_launch_tests::raw::handle;
 use cuda_launch_tests::{A100, H100, NEWEST, StandIn, VERSIONS, eventually, refused};
 
-use crate::support::{Rig, Store, launch, one, rig, store_ptx, streams};
+use crate::support::{Rig, Store, launch, never_waits, one, rig, store_ptx, streams};
 
 fn replay(graph: &Graph, stream: &Stream) -> Result<()> {
     // SAFETY: the stand-in runs no kernel, and reports the use of anything freed.
@@ -57,6 +58,35 @@ fn a_replay_is_ordered_by_each_slice_that_a_captured_batch_has_used() {
     other.download(&buffer).unwrap();
     replay(&graph, stream).unwrap();
     assert_eq!(other.download(buffer.slice(1..).unwrap()).unwrap(), [7]);
+}
+
+#[test]
+fn a_fork_after_a_captured_batch_does_not_wait_for_earlier_work() {
+    let Rig { stream, driver, .. } = &rig();
+    let ([side], event) = (streams(stream.context()), stream.context().new_event().unwrap());
+    let mut buffer = stream.zeros::<u32>(1).unwrap();
+    driver.hold(handle(stream));
+    never_waits(driver, || {
+        let _capture = stream.begin_capture().unwrap();
+        Batch::new(stream).run(|on| on.fill(&mut buffer, 1)).unwrap();
+        stream.record(&event).and_then(|()| side.wait(&event)).unwrap();
+        side.fill(&mut buffer, 2).unwrap();
+    });
+    driver.tell("release");
+}
+
+#[test]
+fn a_replay_that_a_capture_refuses_hides_no_use_from_that_capture() {
+    let Rig { stream, .. } = &rig();
+    let ([other], mut buffer) = (streams(stream.context()), stream.zeros::<u32>(1).unwrap());
+    let capture = stream.begin_capture().unwrap();
+    let first = stream.fill(&mut buffer, 1).and_then(|()| capture.finish()).unwrap();
+    let capture = stream.begin_capture().unwrap();
+    refused(replay(&first, stream), Capture, &["a replay cannot be captured"]);
+    let second = stream.fill(&mut buffer, 2).and_then(|()| capture.finish()).unwrap();
+    assert_eq!(other.download(&buffer).unwrap(), [0]);
+    replay(&second, stream).unwrap();
+    assert_eq!(other.download(&buffer).unwrap(), [2]);
 }
 
 #[test]

@@ -173,6 +173,31 @@ fn a_batch_keeps_a_buffers_order_if_its_event_is_recorded_again_while_the_closur
 }
 
 #[test]
+fn and_if_that_happens_while_the_run_is_being_enqueued() {
+    // Without a graph and with one.
+    for copies in [0, 4] {
+        let Rig { stream, driver, .. } = &rig();
+        let [writer, idle] = streams(stream.context());
+        let (event, mut batch) = (stream.context().new_event().unwrap(), Batch::new(stream));
+        let [mut source, mut seen, mut spare] = [(); 3].map(|()| stream.zeros::<u32>(1).unwrap());
+        let mut step = |value: u32| {
+            writer.fill(&mut source, value).and_then(|()| writer.record(&event)).unwrap();
+            let run = batch.run(|on| {
+                on.wait(&event).and_then(|()| on.copy(&source, &mut seen))?;
+                (0..=copies).try_for_each(|_| on.upload_into(&[value], &mut spare))
+            });
+            run.unwrap();
+        };
+        // With enough uploads in flight, a run waits for pinned memory after its closure.
+        driver.hold(handle(stream));
+        let record_again = |_| idle.record(&event).unwrap();
+        let last = (1..1000)
+            .find(|&value| until_blocked(driver, || step(value), record_again).1.is_some());
+        assert_eq!(stream.download(&seen).unwrap(), [last.unwrap()]);
+    }
+}
+
+#[test]
 fn a_write_that_misses_the_end_of_a_capture_is_ordered_like_any_other() {
     let Rig { stream, driver, .. } = &rig();
     let [earlier, reader] = streams(stream.context());

@@ -58,7 +58,7 @@ fn a_run_on_a_stream_that_joined_a_capture_does_not_outlive_it_and_run_for_real(
             is_kept.then(|| capture.finish()).transpose().map(drop)
         });
         assert_eq!(side.download(&values).unwrap(), [0]);
-        refused(run, BatchOrder, &["end it after `Batch::run`"]);
+        refused(run, Capture, &["began or ended", "before or after `Batch::run`"]);
     }
 }
 
@@ -195,7 +195,7 @@ fn nor_into_one_that_another_thread_begins_while_the_closure_runs() {
             next_turn();
             outcome
         });
-        refused(outcome, Capture, &["another thread began", "nothing was enqueued"]);
+        refused(outcome, Capture, &["began", "while the closure ran", "nothing was enqueued"]);
         assert!(driver.lines("cuMemcpy").is_empty());
         side.record(&event).unwrap();
         run(&|| ()).unwrap();
