@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use crate::context::{Knowledge, Point, StreamState};
 use crate::error::Result;
-use crate::stream::{EventState, HeldRecords, Work, wait_for};
+use crate::stream::{EventState, HeldRecords, Operation, Work, wait_for};
 use crate::timeline::Progress;
 
 #[derive(Default)]
@@ -23,6 +23,8 @@ pub(super) struct RunEvents {
     overlapped: Knowledge,
     /// The conflicting uses in other streams that the run does not wait for, since those events cover them.
     relied_on: RefCell<Vec<Point>>,
+    /// The events whose records the run has enqueued so far. It relies on no later wait for those.
+    enqueued_records: RefCell<Vec<Arc<EventState>>>,
 }
 
 /// How far the stream had come just before a run was enqueued.
@@ -82,10 +84,28 @@ impl RunEvents {
         Ok(BeforeRun { known, limit })
     }
 
-    /// For a run that goes one by one. Call this right after its wait for `event` is enqueued.
-    pub(super) fn check_wait(&self, stream: &StreamState, event: &Arc<EventState>) -> Result<()> {
-        let mut waits = self.awaited.iter().filter(|(it, _)| Arc::ptr_eq(it, event));
-        if waits.all(is_unchanged) { Ok(()) } else { self.stop_relying(stream) }
+    /// For a run that goes one by one. Call this right after each operation is enqueued.
+    pub(super) fn note_enqueued(
+        &self,
+        stream: &StreamState,
+        operation: Operation<'_>,
+    ) -> Result<()> {
+        if self.relied_on.borrow().is_empty() {
+            return Ok(());
+        }
+        let mut own = self.enqueued_records.borrow_mut();
+        match operation {
+            Operation::Record(event) => own.push(event.clone()),
+            Operation::Launch(launch) => own.extend(EventState::of_launch(launch.config)),
+            Operation::Wait(event) if !own.iter().any(|it| Arc::ptr_eq(it, event)) => {
+                let mut waits = self.awaited.iter().filter(|(it, _)| Arc::ptr_eq(it, event));
+                if !waits.all(is_unchanged) {
+                    return self.stop_relying(stream);
+                }
+            }
+            _ => {}
+        }
+        Ok(())
     }
 
     /// Whether the waits of a graph that is launched while `records` are held would cover too little.

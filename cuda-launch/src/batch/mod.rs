@@ -211,8 +211,8 @@ impl Batch {
     /// operations that go one by one, the error says how many went before it. Where each operation
     /// is enqueued as it is called, those before an error stay enqueued, as on a stream.
     ///
-    /// A run is also refused if a capture of its stream begins or ends while the closure runs, or if
-    /// another thread meanwhile captures an event that it waits for.
+    /// A recorded run is also refused if a capture of its stream begins or ends while the closure runs,
+    /// or if another thread meanwhile captures an event that it waits for.
     #[track_caller]
     pub fn run<'env>(
         &'env mut self,

@@ -179,16 +179,15 @@ impl Recording {
                     )?;
                 }
                 step => {
-                    // SAFETY: the caller vouches for the operation.
-                    let outcome = self
-                        .with_operation(entry, uploads, |it| unsafe { stream.enqueue(it, &[]) });
+                    let outcome = self.with_operation(entry, uploads, |operation| {
+                        // SAFETY: the caller vouches for the operation.
+                        unsafe { stream.enqueue(operation, &[])? };
+                        run.events.note_enqueued(&run.state, operation)
+                    });
                     outcome.transpose().map_err(|error| match step.as_launch() {
                         Some(launch) => launch.function.with_kernel_name(error),
                         None => error,
                     })?;
-                    if let Step::Wait(event) = step {
-                        run.events.check_wait(&run.state, event)?;
-                    }
                 }
             }
             *done += usize::from(entry.step.is_operation() && !self.is_empty(entry));

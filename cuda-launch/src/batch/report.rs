@@ -98,6 +98,7 @@ pub enum PlainReason {
     /// The batch's [memory budget](crate::Batch::set_memory_budget) is taken up by graphs in use.
     TooManyShapes,
     /// The stream is being captured, or an event that the run uses was last recorded in a capture.
+    /// It is also given if another thread records such an event just as the run is enqueued.
     Capturing,
     /// The driver lacks [`Feature::BatchGraph`], or [`Feature::BatchGraphPdl`] or
     /// [`Feature::BatchDeviceLoop`] where those are used.

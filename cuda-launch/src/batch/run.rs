@@ -300,16 +300,20 @@ impl<'b> Run<'b> {
         }
     }
 
+    /// Each use of a buffer has been noted for a capture or for real work, and holds only for that.
+    pub(super) fn check_capture_is_unchanged(&self) -> Result<()> {
+        if self.state.capture_changes() == self.capture_changes {
+            return Ok(());
+        }
+        Err(error!(
+            Capture,
+            "a capture of the batch's stream began or ended while the closure ran, so nothing was \
+             enqueued; do that before or after `Batch::run`"
+        ))
+    }
+
     /// Runs `enqueue`, which puts the recorded operations into the stream.
     pub(super) fn submit<R>(&mut self, enqueue: impl FnOnce(&mut Self) -> Result<R>) -> Result<R> {
-        // Each use of a buffer has been noted for a capture or for real work, and holds only for that.
-        if self.state.capture_changes() != self.capture_changes {
-            return Err(error!(
-                Capture,
-                "a capture of the batch's stream began or ended while the closure ran, so nothing \
-                 was enqueued; do that before or after `Batch::run`"
-            ));
-        }
         if let Some(points) = self.put_off.take() {
             wait_for_all(&self.state, points.into_inner())?;
         }

@@ -14,6 +14,7 @@ use crate::launch::{Plan, marshal};
 use crate::sys;
 
 /// Public only so that a sealed trait can name it.
+#[derive(Clone, Copy)]
 #[allow(missing_debug_implementations, private_interfaces)]
 pub enum Operation<'a> {
     Launch(Launch<'a>),

@@ -123,8 +123,7 @@ fn unborn_temporary() -> Error {
 /// Only `Graph::replay` knows of a graph's uses, and the graph can be launched without it.
 #[cold]
 fn order_captured(stream: &Arc<StreamState>, used: MemoryUse<'_>) -> Result<()> {
-    let uses = &used.allocation.uses;
-    let points = uses.conflicts_with_host(used.access).unwrap_or_else(|| uses.points());
+    let points = used.allocation.uses.conflicting_points(used.access);
     let is_unordered = |point: &&Point| !point.is_in(stream) && !stream.timeline.knows(point);
     points.iter().filter(is_unordered).try_for_each(|it| wait_for(stream, it))
 }

@@ -274,8 +274,14 @@ impl<S: HasTimeline> Uses<S> {
 
     /// The points of all uses that may be pending.
     pub(crate) fn points(&self) -> SmallVec<[Point<S>; 2]> {
+        self.conflicting_points(Access::Write)
+    }
+
+    /// As [`points`](Self::points), for the uses that conflict with this access to the whole buffer.
+    pub(crate) fn conflicting_points(&self, access: Access) -> SmallVec<[Point<S>; 2]> {
         let list = lock(&self.list);
-        list.uses.iter().filter(|it| !it.point.has_passed()).map(|it| it.point.clone()).collect()
+        let pending = |it: &&Use<S>| it.conflicts(&self.extent, access) && !it.point.has_passed();
+        list.uses.iter().filter(pending).map(|it| it.point.clone()).collect()
     }
 
     /// As [`points`](Self::points), without those in `stream`, for a buffer that is being dropped.

@@ -73,7 +73,8 @@ pub(super) enum Outcome {
         on_device: bool,
     },
     /// Nothing was enqueued, since the stream is being captured, an event was last recorded in a
-    /// capture, or the stream's attributes are not those that the graph was built with.
+    /// capture or has just been recorded again, or the stream's attributes are not those that the
+    /// graph was built with.
     Unsuited,
     /// The graph cannot be made to match its recording. Only the entries before `enqueued` have gone.
     Stale {

@@ -173,6 +173,7 @@ impl<'r, 'env> Recorder<'r, 'env> {
         self.refusal.take().map_or(Ok(()), Err)?;
         let mut followed = None;
         if let Some(recorded) = &mut self.recorded {
+            recorded.run.check_capture_is_unchanged()?;
             if recorded.run.open_scopes != 0 {
                 return Err(error!(
                     BatchOrder,

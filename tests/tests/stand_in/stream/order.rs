@@ -198,6 +198,21 @@ fn and_if_that_happens_while_the_run_is_being_enqueued() {
 }
 
 #[test]
+fn a_runs_own_record_of_the_event_causes_no_further_wait() {
+    let rig = rig();
+    let ([writer], event) =
+        (streams(rig.stream.context()), rig.stream.context().new_event().unwrap());
+    let (source, mut seen) = (filled(&writer, 1, 7), rig.stream.zeros(1).unwrap());
+    writer.record(&event).unwrap();
+    rig.driver.record();
+    let run = Batch::new(&rig.stream).run(|on| {
+        on.wait(&event).and_then(|()| on.copy(&source, &mut seen))?;
+        on.record(&event).and_then(|()| on.wait(&event))
+    });
+    assert_eq!(run.map(|_| stream_waits(&rig)).unwrap(), 2);
+}
+
+#[test]
 fn a_write_that_misses_the_end_of_a_capture_is_ordered_like_any_other() {
     let Rig { stream, driver, .. } = &rig();
     let [earlier, reader] = streams(stream.context());
