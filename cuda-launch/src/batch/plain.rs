@@ -69,7 +69,7 @@ impl Recording {
                 && !matches!(entry.step, Step::Fork | Step::Branch | Step::Join { .. })
         };
         for entry in self.entries.iter().filter(is_told) {
-            let logged = self.with_operation(entry, 0, |it| stream.log(&it, it.kernel()));
+            let logged = self.with_operation(entry, 0, |it| stream.log(it, it.kernel()));
             logged.unwrap_or_else(|| stream.log(&entry.step, None));
         }
     }

@@ -36,7 +36,7 @@ impl Stream {
         }
         // SAFETY: the caller vouches for the operation's memory and kernel.
         let send = || unsafe { self.send(&operation, memory) };
-        if self.is_observed() { self.observe(&operation, operation.kernel(), send) } else { send() }
+        if self.is_observed() { self.observe(operation, operation.kernel(), send) } else { send() }
     }
 
     /// Adds `fill` to the stream's capture, if it has one. It never runs for real, even if another
