@@ -84,8 +84,9 @@ impl RunEvents {
         Ok(BeforeRun { known, limit })
     }
 
-    /// For a run that goes one by one. Call this right after each operation is enqueued.
-    pub(super) fn note_enqueued(
+    /// A run that goes one by one calls this right after it has enqueued each operation. If that was a
+    /// wait, and its event has been recorded anew, the stream also waits for what the run relied on.
+    pub(super) fn after_operation(
         &self,
         stream: &StreamState,
         operation: Operation<'_>,
@@ -108,8 +109,8 @@ impl RunEvents {
         Ok(())
     }
 
-    /// Whether the waits of a graph that is launched while `records` are held would cover too little.
-    pub(super) fn relies_on_other_than(&self, records: &HeldRecords<'_>) -> bool {
+    /// Whether the run relies on an event that has been recorded anew, going by the held `records`.
+    pub(super) fn relies_on_old_record(&self, records: &HeldRecords<'_>) -> bool {
         !self.relied_on.borrow().is_empty()
             && self.awaited.iter().any(|(event, number)| records.number_of(event) != Some(*number))
     }

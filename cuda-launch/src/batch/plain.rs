@@ -182,7 +182,7 @@ impl Recording {
                     let outcome = self.with_operation(entry, uploads, |operation| {
                         // SAFETY: the caller vouches for the operation.
                         unsafe { stream.enqueue(operation, &[])? };
-                        run.events.note_enqueued(&run.state, operation)
+                        run.events.after_operation(&run.state, operation)
                     });
                     outcome.transpose().map_err(|error| match step.as_launch() {
                         Some(launch) => launch.function.with_kernel_name(error),

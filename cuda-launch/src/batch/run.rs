@@ -40,7 +40,7 @@ pub(super) struct Run<'b> {
     /// The forks and loops that have begun and not ended.
     pub(super) open_scopes: usize,
     pub(super) events: RunEvents,
-    /// The stream's count of capture changes when the run began.
+    /// How often the stream had entered or left a capture when the run began.
     capture_changes: CaptureChanges,
     pub(super) capture: CaptureStatus,
     /// The bytes of the small uploads, and their address once they are pinned.
@@ -300,7 +300,8 @@ impl<'b> Run<'b> {
         }
     }
 
-    /// Each use of a buffer has been noted for a capture or for real work, and holds only for that.
+    /// Refuses the run if its stream has entered or left a capture since it began. Each use of a
+    /// buffer has been noted for a capture or for real work, and holds only for that.
     pub(super) fn check_capture_is_unchanged(&self) -> Result<()> {
         if self.state.capture_changes() == self.capture_changes {
             return Ok(());

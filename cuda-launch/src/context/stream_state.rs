@@ -44,7 +44,7 @@ pub(crate) struct StreamState {
     /// Set once anyone can have set an attribute. Until then a batch need not ask for them.
     attributes_may_change: AtomicBool,
     pub(crate) gate: Gate<OpenCapture>,
-    /// Has its [`CaptureChanges`], for those who must not wait for the gate.
+    /// The count in [`CaptureChanges`]. It tells of an open capture without a wait for the gate.
     capture_changes: AtomicU64,
     /// While a batch catches other code's work in it: the stream that is captured for that, or null.
     pub(crate) caught: AtomicPtr<sys::CUstream_st>,
@@ -83,7 +83,7 @@ pub(crate) struct CapturedUse {
     pub(crate) access: Access,
 }
 
-/// How often a stream has entered or left a capture of ours.
+/// How often a stream has entered or left a capture of ours. The count is odd during a capture.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) struct CaptureChanges(u64);
 

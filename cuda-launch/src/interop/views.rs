@@ -71,7 +71,7 @@ pub struct CudarcView<'a, T> {
     theirs: &'a Arc<CudaStream>,
     /// The run of a batch that has recorded the use, or 0.
     run: u64,
-    /// Those of the stream when the view was made.
+    /// How often the stream had entered or left a capture when the view was made.
     capture_changes: CaptureChanges,
     /// Whether cudarc has asked for the view's stream, as it does before a copy between contexts.
     was_asked_for_stream: AtomicBool,

@@ -28,7 +28,7 @@ pub(crate) enum Access {
 /// Who is about to use a buffer.
 pub(crate) struct User<'a, S> {
     pub(crate) stream: &'a Arc<S>,
-    /// Further work at this position may skip the lock, and with 0 none may. A run's use has it too.
+    /// Once a use is noted, further work at this position may skip the lock. With 0, no work may.
     pub(crate) position: u64,
     /// The first position of its run, or 0 for work that is enqueued at once.
     pub(crate) run: u64,
@@ -79,8 +79,9 @@ struct Use<S> {
 }
 
 impl<S: HasTimeline> User<'_, S> {
-    /// The position to keep for its use. Ask under the list's lock, and after choosing the uses that it
-    /// replaces: another thread may have noted one of those at a later position than this user has seen.
+    /// The position to keep for its use: a run's own, or else the stream's present one. Ask under the
+    /// list's lock, and after choosing the uses that it replaces, since another thread may have noted
+    /// one of those at a later position than this user has seen.
     #[inline(always)]
     fn position_to_keep(&self) -> u64 {
         if self.run == 0 { self.stream.timeline().position() } else { self.position }
@@ -92,6 +93,10 @@ impl<S: HasTimeline> Use<S> {
         (self.access == Access::Write || access == Access::Write)
             && self.range.start < range.end
             && range.start < self.range.end
+    }
+
+    fn may_hold_up(&self, range: &Range<u64>, access: Access) -> bool {
+        self.conflicts(range, access) && !self.point.has_passed()
     }
 
     fn is_unenqueued(&self) -> bool {
@@ -267,7 +272,7 @@ impl<S: HasTimeline> Uses<S> {
     /// some of it and not enqueued it yet.
     pub(crate) fn conflicts_with_host(&self, access: Access) -> Option<SmallVec<[Point<S>; 2]>> {
         let list = lock(&self.list);
-        let pending = |it: &&Use<S>| it.conflicts(&self.extent, access) && !it.point.has_passed();
+        let pending = |it: &&Use<S>| it.may_hold_up(&self.extent, access);
         let point = |it: &Use<S>| (!it.is_unenqueued()).then(|| it.point.clone());
         list.uses.iter().filter(pending).map(point).collect()
     }
@@ -280,7 +285,7 @@ impl<S: HasTimeline> Uses<S> {
     /// As [`points`](Self::points), for the uses that conflict with this access to the whole buffer.
     pub(crate) fn conflicting_points(&self, access: Access) -> SmallVec<[Point<S>; 2]> {
         let list = lock(&self.list);
-        let pending = |it: &&Use<S>| it.conflicts(&self.extent, access) && !it.point.has_passed();
+        let pending = |it: &&Use<S>| it.may_hold_up(&self.extent, access);
         list.uses.iter().filter(pending).map(|it| it.point.clone()).collect()
     }
 

@@ -212,7 +212,7 @@ impl BatchGraph {
         let outcome = stream.if_uncaptured(&events, |api| {
             let mut records = HeldRecords::of(&events);
             if records.any_was_captured()
-                || run.events.relies_on_other_than(&records)
+                || run.events.relies_on_old_record(&records)
                 || !has_attributes(api, &recording.inherited)?
             {
                 return Ok(Outcome::Unsuited);

@@ -173,9 +173,9 @@ fn a_batch_keeps_a_buffers_order_if_its_event_is_recorded_again_while_the_closur
 }
 
 #[test]
-fn and_if_that_happens_while_the_run_is_being_enqueued() {
-    // Without a graph and with one.
-    for copies in [0, 4] {
+fn a_batch_keeps_a_buffers_order_if_its_event_is_recorded_again_after_the_closure() {
+    // The short run goes one by one, and the long one as a graph.
+    for uploads in [1, 5] {
         let Rig { stream, driver, .. } = &rig();
         let [writer, idle] = streams(stream.context());
         let (event, mut batch) = (stream.context().new_event().unwrap(), Batch::new(stream));
@@ -184,7 +184,7 @@ fn and_if_that_happens_while_the_run_is_being_enqueued() {
             writer.fill(&mut source, value).and_then(|()| writer.record(&event)).unwrap();
             let run = batch.run(|on| {
                 on.wait(&event).and_then(|()| on.copy(&source, &mut seen))?;
-                (0..=copies).try_for_each(|_| on.upload_into(&[value], &mut spare))
+                (0..uploads).try_for_each(|_| on.upload_into(&[value], &mut spare))
             });
             run.unwrap();
         };

@@ -195,7 +195,9 @@ fn nor_into_one_that_another_thread_begins_while_the_closure_runs() {
             next_turn();
             outcome
         });
-        refused(outcome, Capture, &["began", "while the closure ran", "nothing was enqueued"]);
+        let is_own_stream = std::ptr::eq(captured, stream);
+        let cause = if is_own_stream { "stream began or ended" } else { "another thread began" };
+        refused(outcome, Capture, &[cause, "while the closure ran", "nothing was enqueued"]);
         assert!(driver.lines("cuMemcpy").is_empty());
         side.record(&event).unwrap();
         run(&|| ()).unwrap();
